@@ -1,0 +1,30 @@
+"""Small public data sets for the examples. ``SOURCES.md`` beside them gives their credits."""
+
+from importlib.resources import files
+
+import pandas as pd
+
+from ssanova.errors import check_choice
+
+__all__ = ["load", "names"]
+
+
+def names() -> list[str]:
+    """List the data sets."""
+    entries = (entry.name for entry in files(__name__).iterdir())
+    return sorted(name.removesuffix(".csv") for name in entries if name.endswith(".csv"))
+
+
+def load(name: str) -> pd.DataFrame:
+    """Return a data set.
+
+    Parameters
+    ----------
+    name : str
+        "wesdr": 669 patients of the Wisconsin Epidemiological Study of Diabetic Retinopathy,
+        with years of diabetes ``dur``, per cent glycosylated haemoglobin ``gly`` and body mass
+        index ``bmi`` at baseline, and ``ret``, 1 if retinopathy had progressed four years later.
+    """
+    check_choice("data set", name, names())
+    with (files(__name__) / f"{name}.csv").open("rb") as file:
+        return pd.read_csv(file)

@@ -1,0 +1,1 @@
+"""Terms and marginal spaces, turned into subspaces, features and their cross-products."""

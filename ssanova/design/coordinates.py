@@ -1,0 +1,146 @@
+"""What the fitter needs from a block of rows, and the dense way to provide it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ssanova.arrays import Array, Floats
+from ssanova.design.design import Design
+from ssanova.design.variables import Encoded
+from ssanova.kernels import Basis, Local
+
+_BLOCK_BYTES = 1 << 21
+
+
+class Rows(ABC):
+    """A block of rows of a design matrix X, in some coordinates.
+
+    Attributes
+    ----------
+    positions : dict
+        For each basis, where the rows lie along it.
+    """
+
+    positions: dict[Basis, Array]
+
+    @abstractmethod
+    def times(self, coefficients: Floats) -> Floats:
+        """Return X b, for one vector b or for each row of a matrix."""
+
+    @abstractmethod
+    def add_sums(self, total: Floats, weights: Floats) -> None:
+        """Add X'w to `total`."""
+
+    @abstractmethod
+    def add_products(self, total: Floats, weights: Floats, other: Any) -> None:
+        """Add X' diag(w) Z to `total`, Z being the other rows; if Z is X, one half M of M + M'."""
+
+    @abstractmethod
+    def quadratic(self, matrix: Floats, other: Any) -> Floats:
+        """Return the diagonal of X M Z'."""
+
+
+class Coordinates(ABC):
+    """Coordinates in which a design's sums are cheap, and the map from features to them.
+
+    Attributes
+    ----------
+    size, features : int
+        The numbers of coordinates and of features.
+    block_rows, row_bytes : int
+        How many rows to take at once, and the memory that each takes.
+    row_cost : float
+        The nanoseconds that a row's cross-products take, roughly.
+    key : object
+        Equal for two designs whose rows have the same coordinates.
+    """
+
+    size: int
+    features: int
+    block_rows: int
+    row_bytes: int
+    row_cost: float
+    key: object
+
+    @abstractmethod
+    def rows(self, encoded: Encoded, count: int) -> Rows:
+        """Evaluate `count` rows."""
+
+    def expand(self, coefficients: Floats) -> Floats:
+        """Map the first axis from coefficients of features to those of coordinates."""
+        return coefficients
+
+    def contract(self, sums: Floats) -> Floats:
+        """Map the first axis from sums over coordinates to sums over features."""
+        return sums
+
+
+@dataclass
+class DenseRows(Rows):
+    """The features themselves, one in each row of `matrix`."""
+
+    matrix: Floats
+    positions: dict[Basis, Array]
+
+    def times(self, coefficients: Floats) -> Floats:
+        return coefficients @ self.matrix
+
+    def add_sums(self, total: Floats, weights: Floats) -> None:
+        total += self.matrix @ weights
+
+    def add_products(self, total: Floats, weights: Floats, other: "DenseRows") -> None:
+        low = weights.min()
+        if other is not self or low < 0:
+            total += (self.matrix * (weights / 2 if other is self else weights)) @ other.matrix.T
+        elif low == weights.max():
+            total += low / 2 * (self.matrix @ self.matrix.T)
+        else:
+            scaled = self.matrix * np.sqrt(weights / 2)
+            total += scaled @ scaled.T  # NumPy sees the symmetry and calls syrk
+
+    def quadratic(self, matrix: Floats, other: "DenseRows") -> Floats:
+        return np.einsum("ij,ij->j", self.matrix, matrix @ other.matrix)
+
+
+class DenseCoordinates(Coordinates):
+    """The features, or the combinations of them that the columns of `transform` give."""
+
+    def __init__(self, design: Design, transform: Floats | None = None) -> None:
+        self._design, self._transform, self.key = design, transform, self
+        self.size = self.features = design.size if transform is None else transform.shape[1]
+        self.row_bytes = 8 * max(design.size, 1)
+        self.block_rows = max(1024, _BLOCK_BYTES // self.row_bytes)
+        self.row_cost = dense_row_cost(design)
+        self._counts: dict[Basis, int] = {}
+        for term in design.terms:
+            for basis, index in zip(term.bases, term.index, strict=True):
+                self._counts[basis] = max(self._counts.get(basis, 0), int(index.max()) + 1)
+
+    def rows(self, encoded: Encoded, count: int) -> DenseRows:
+        located: dict[Basis, Local] = {}
+        features: dict[Basis, Floats] = {}
+        matrix = np.empty((self._design.size, count))
+        for term in self._design.terms:
+            factors = []
+            for marginal, basis in zip(term.term.marginals, term.bases, strict=True):
+                if basis not in located:
+                    located[basis] = basis.local(*(encoded[name] for name in marginal.variables))
+                    features[basis] = basis.features(located[basis], self._counts[basis])
+                factors.append(features[basis])
+            product = matrix[term.columns]
+            if not factors:
+                product[:] = 1
+                continue
+            factors[0].take(term.index[0], axis=0, out=product, mode="clip")
+            for factor, index in zip(factors[1:], term.index[1:], strict=True):
+                product *= factor[index]
+        if self._transform is not None:
+            matrix = self._transform.T @ matrix
+        return DenseRows(matrix, {basis: local.position for basis, local in located.items()})
+
+
+def dense_row_cost(design: Design) -> float:
+    """Estimate the nanoseconds that dense cross-products take for each row."""
+    return 3 * design.size + design.size**2 / 35

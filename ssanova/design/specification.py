@@ -1,0 +1,117 @@
+"""Bind parsed formulas to the rows that are fitted."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ssanova.arrays import Floats
+from ssanova.design.sample import Sample
+from ssanova.design.terms import Term, build_terms
+from ssanova.design.variables import Encoded, Variable, evaluate
+from ssanova.errors import DataError
+from ssanova.formula.expressions import Expression
+from ssanova.formula.parser import Factor, Formula
+from ssanova.frame.coding import Labels, Numbers, learn_coding
+from ssanova.frame.columns import as_numbers, is_boolean, read_labels
+from ssanova.frame.text import warn_of_doubtful_labels
+from ssanova.kernels import Covariate, Marginal, find_marginal
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """The terms of one unknown function, and the variables that are added to it as they are."""
+
+    terms: tuple[Term, ...]
+    offsets: tuple[str, ...]
+
+    @property
+    def marginals(self) -> list[Marginal]:
+        """The distinct marginal spaces."""
+        return list(dict.fromkeys(m for term in self.terms for m in term.marginals))
+
+    def offset(self, encoded: Encoded) -> Floats | float:
+        """Return the sum of the offsets."""
+        return sum((encoded[name] for name in self.offsets), 0.0)
+
+
+def label_columns(formulas: Iterable[Formula]) -> set[str]:
+    """Return the columns that appear only as the arguments of ``C()``."""
+    forced, other = set(), set()
+    for formula in formulas:
+        other |= {name for offset in formula.offsets for name in offset.names}
+        for factor in formula.factors:
+            for argument in factor.arguments:
+                direct = factor.keyword == "C" and argument.column
+                (forced if direct else other).update(argument.names)
+    return forced - other
+
+
+@dataclass
+class Binder:
+    """Learns each variable and marginal space once, however many terms and formulas use it.
+
+    Attributes
+    ----------
+    variables, encoded : dict
+        Each variable, and its values on the sample, by name.
+    """
+
+    sample: Sample
+    context: Mapping[str, Any]
+    frequency: Floats | None
+    uniform: bool
+    variables: dict[str, Variable] = field(default_factory=dict)
+    encoded: Encoded = field(default_factory=dict)
+    _marginals: dict[tuple[type, tuple[str, ...]], Marginal] = field(default_factory=dict)
+
+    def bind(self, formula: Formula) -> Specification:
+        """Return the formula's terms on the sample."""
+        # Explicit calls go first, so that a bare x takes the label and options of lin(x) or C(x).
+        ordered = sorted(formula.factors, key=lambda factor: not factor.keyword)
+        marginals = {factor: self._marginal(factor) for factor in ordered}
+        products = [tuple(dict.fromkeys(marginals[f] for f in term)) for term in formula.terms]
+        offsets = tuple(self._offset(expression) for expression in formula.offsets)
+        return Specification(build_terms(sorted(products, key=len)), offsets)
+
+    def _marginal(self, factor: Factor) -> Marginal:
+        covariates = [self._covariate(argument, factor.keyword) for argument in factor.arguments]
+        keyword = factor.keyword or ("C" if isinstance(covariates[0].coding, Labels) else "lin")
+        space = find_marginal(keyword, factor.label, covariates, list(factor.options))
+        key = (space, tuple(covariate.name for covariate in covariates))
+        if key not in self._marginals:
+            options = {k: v.evaluate({}, self.context, {}) for k, v in factor.options.items()}
+            self._marginals[key] = space(factor.label, covariates, **options)
+        return self._marginals[key]
+
+    def _covariate(self, expression: Expression, keyword: str) -> Covariate:
+        name = self._learn(expression, keyword)
+        coding = self.variables[name].coding
+        return Covariate(name, coding, self.encoded[name], self.frequency, self.uniform)
+
+    def _offset(self, expression: Expression) -> str:
+        name = self._learn(expression, "offset")
+        if not isinstance(self.variables[name].coding, Numbers) or self.encoded[name].ndim > 1:
+            raise DataError(f"offset({expression.text}) must be one column of numbers.")
+        return name
+
+    def _learn(self, expression: Expression, keyword: str) -> str:
+        """Return the variable's name: its text, unless the call changes its kind."""
+        state: dict[str, Any] = {}
+        name = expression.text
+        given = evaluate(expression, self.sample.columns, self.context, state)
+        values = given
+        if keyword == "C" and not isinstance(given, pd.Categorical):
+            values = read_labels(given, name)
+        elif keyword in ("lin", "offset") and is_boolean(given):
+            values = as_numbers(given, name)
+        key = name if values is given else f"{keyword}({name})"
+        if key not in self.variables:
+            coding = learn_coding(values)
+            used = tuple(column for column in expression.names if column in self.sample.columns)
+            self.variables[key] = Variable(expression, used, coding, state)
+            self.encoded[key] = coding.encode(values, name)
+            if isinstance(coding, Labels):
+                warn_of_doubtful_labels(name, coding.texts)
+        return key

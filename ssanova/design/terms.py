@@ -1,0 +1,132 @@
+"""Multiply marginal spaces into the subspaces of an ANOVA decomposition."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import prod
+
+from ssanova.errors import FormulaError
+from ssanova.kernels import Contrasts, Linear, Marginal, Part
+from ssanova.kernels.base import CONSTANT, Parametric
+
+MOST_FACTORS = 10  # in one interaction, which has up to 2^factors subspaces
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """The tensor product of one part of each of a term's marginals."""
+
+    label: str
+    parts: tuple[Part, ...]
+
+    @property
+    def penalised(self) -> bool:
+        """Whether the subspace has a smoothing parameter."""
+        return any(part.penalised for part in self.parts)
+
+    @property
+    def curved(self) -> bool:
+        """Whether the subspace departs from a straight line in some covariate."""
+        return any(part.curved for part in self.parts)
+
+    @property
+    def dimension(self) -> int:
+        """The number of features in the exact solution."""
+        return prod(part.dimension for part in self.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One term of a formula; the intercept has no marginals."""
+
+    label: str
+    marginals: tuple[Marginal, ...]
+    subspaces: tuple[Subspace, ...]
+
+    @property
+    def parametric(self) -> bool:
+        """Whether the term has coefficients in the user's units."""
+        return _is_parametric(self.marginals)
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the term's covariates."""
+        return [name for marginal in self.marginals for name in marginal.variables]
+
+
+def build_terms(products: Sequence[tuple[Marginal, ...]]) -> tuple[Term, ...]:
+    """Make a term of each product of marginals. They must come in order of degree."""
+    if not products:
+        raise FormulaError("The formula has no terms, not even an intercept.")
+    spanned: set[frozenset[Marginal]] = set()
+    terms = []
+    for marginals in products:
+        if len(marginals) > MOST_FACTORS:
+            raise FormulaError(
+                f"{_label(marginals)} has {len(marginals)} factors; the limit is {MOST_FACTORS}."
+            )
+        if frozenset(marginals) not in spanned:
+            build = _parametric_term if _is_parametric(marginals) else _smooth_term
+            terms.append(build(marginals, spanned))
+    for term in terms:
+        if not term.parametric:
+            _require_lower_orders(term, spanned)
+    return tuple(terms)
+
+
+def _is_parametric(marginals: Sequence[Marginal]) -> bool:
+    return all(isinstance(marginal, Parametric) for marginal in marginals)
+
+
+def _label(marginals: Sequence[Marginal]) -> str:
+    return ":".join(marginal.label for marginal in marginals) or INTERCEPT
+
+
+def _subsets(marginals: Sequence[Marginal]) -> Iterator[tuple[Marginal, ...]]:
+    for size in range(len(marginals) + 1):
+        yield from combinations(marginals, size)
+
+
+def _smooth_term(marginals: tuple[Marginal, ...], spanned: set[frozenset[Marginal]]) -> Term:
+    spanned.add(frozenset(marginals))
+    subspaces = []
+    for parts in product(*(marginal.parts for marginal in marginals)):
+        names = (
+            f"{marginal.label}[{part.name}]" if len(marginal.parts) > 1 else marginal.label
+            for marginal, part in zip(marginals, parts, strict=True)
+        )
+        subspaces.append(Subspace(":".join(names), parts))
+    return Term(_label(marginals), marginals, tuple(subspaces))
+
+
+def _parametric_term(marginals: tuple[Marginal, ...], spanned: set[frozenset[Marginal]]) -> Term:
+    """Span what the same term spans in R and statsmodels.
+
+    A product of factors brings its missing lower-order parts with it, and a number is centred
+    only where that leaves the model's span as it is.
+    """
+    factors = [m for m in marginals if isinstance(m, Contrasts)]
+    lines = [m for m in marginals if m not in factors]
+    subspaces = []
+    for chosen in _subsets(factors):
+        members = frozenset((*chosen, *lines))
+        if members not in spanned:
+            spanned.add(members)
+            parts = tuple(m.parts[0] if m in members else CONSTANT for m in marginals)
+            subspaces.append(Subspace(_label([m for m in marginals if m in members]), parts))
+    if any(frozenset(lower) not in spanned for lower in _subsets(marginals)):
+        marginals = tuple(m.through_origin() if isinstance(m, Linear) else m for m in marginals)
+    return Term(_label(marginals), marginals, tuple(subspaces))
+
+
+def _require_lower_orders(term: Term, spanned: set[frozenset[Marginal]]) -> None:
+    lacking = [lower for lower in _subsets(term.marginals) if frozenset(lower) not in spanned]
+    if lacking == [()]:
+        raise FormulaError(f"{term.label} averages to zero, so the model needs its intercept.")
+    if lacking:
+        crossed = " * ".join(marginal.label for marginal in term.marginals)
+        raise FormulaError(
+            f"{term.label} is only what remains after its lower-order terms, and the formula "
+            f"lacks {', '.join(map(_label, lacking))}. Write {crossed} to include them."
+        )

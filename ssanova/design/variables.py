@@ -1,0 +1,110 @@
+"""Evaluate a formula's expressions on a table, and replay them on another."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.arrays import Array, Mask
+from ssanova.errors import DataError, FormulaError
+from ssanova.formula.expressions import Expression, is_constant
+from ssanova.frame.coding import Coding, Labels
+from ssanova.frame.columns import Values, is_boolean, is_missing, label_text, read, read_labels
+from ssanova.frame.table import Table
+
+Columns = dict[str, Values]
+Encoded = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An expression, with all that was learnt from the fitted rows in order to encode it.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        The table's columns that it reads.
+    state : dict
+        What transforms such as ``center`` remember.
+    """
+
+    expression: Expression
+    columns: tuple[str, ...]
+    coding: Coding
+    state: dict[str, Any] = field(default_factory=dict)
+
+    def encode(self, columns: Columns, context: Mapping[str, Any]) -> Array:
+        """Compute and encode the variable on rows that have nothing missing."""
+        values = evaluate(self.expression, columns, context, self.state)
+        return self.coding.encode(values, self.expression.text)
+
+
+def evaluate(
+    expression: Expression, columns: Columns, context: Mapping[str, Any], state: dict[str, Any]
+) -> Values:
+    """Compute an expression, and refuse a result that is not one finite value for each row."""
+    inputs = {name: columns[name] for name in expression.names if name in columns}
+    if not inputs:
+        raise FormulaError(f"{expression.text} does not depend on any column of the table.")
+    if expression.column:
+        values = inputs[expression.column]
+    else:
+        plain = {k: np.asarray(v, dtype=bool) if is_boolean(v) else v for k, v in inputs.items()}
+        values = _as_values(expression.evaluate(plain, context, state), expression.text)
+    if values.shape[-1] != len(next(iter(inputs.values()))):
+        raise FormulaError(f"{expression.text} must give one value for each row.")
+    numeric = isinstance(values, np.ndarray)
+    if not (np.isfinite(values).all() if numeric else not is_missing(values).any()):
+        bad = ~np.isfinite(np.atleast_2d(values)).all(axis=0) if numeric else is_missing(values)
+        raise DataError(_explain_not_finite(expression, inputs, bad))
+    return values
+
+
+def _as_values(result: Any, name: str) -> Values:
+    result = getattr(result, "__wrapped__", result)  # formulaic's transforms add a wrapper
+    if isinstance(result, dict):
+        return np.array(list(result.values()), dtype=float)
+    if not isinstance(result, pd.Index | pd.Series | pd.Categorical):
+        result = np.atleast_1d(result)
+    if result.ndim == 2 and result.dtype.kind in "fiu":
+        return np.array(result.T.squeeze(0) if result.shape[1] == 1 else result.T, dtype=float)
+    if result.ndim != 1:
+        raise FormulaError(f"{name} must give one value for each row.")
+    return read(result, name)
+
+
+def _explain_not_finite(expression: Expression, inputs: Columns, bad: Mask) -> str:
+    row = int(bad.argmax())
+    example = " and ".join(f"{name} is {label_text(v[row])}" for name, v in inputs.items())
+    remedy = "set them to NaN" if expression.column else "change the transform"
+    return (
+        f"{expression.text} is infinite or undefined in {bad.sum():,} of the rows, such as where "
+        f"{example}. Drop those rows, or {remedy}."
+    )
+
+
+def columns_read_by(
+    expressions: Iterable[Expression], table: Table, context: Mapping[str, Any]
+) -> list[str]:
+    """List the columns that the expressions need. A column hides a context value of its name."""
+    names = (name for expression in expressions for name in expression.names)
+    return [
+        name for name in dict.fromkeys(names) if name in table or not is_constant(name, context)
+    ]
+
+
+def read_like(column: Any, name: str, coding: Coding) -> Values:
+    """Read a column of new data as the kind of thing that it was in the fitted data."""
+    if isinstance(coding, Labels):
+        labels = read_labels(column, name)
+        known = dict(zip(coding.texts, coding.levels, strict=True))
+        return labels.rename_categories([known.get(label_text(c), c) for c in labels.categories])
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(np.asarray(column))
+    values = read(column, name)
+    if is_boolean(values):
+        return np.asarray(values, dtype=float)
+    coding.encode(values[~is_missing(values)][:1], name)  # refuses values of another kind
+    return values

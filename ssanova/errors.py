@@ -1,0 +1,81 @@
+"""Every error and warning that a user can cause."""
+
+import difflib
+import inspect
+import os
+import warnings
+from collections.abc import Collection, Iterable
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class SSANOVAError(ValueError):
+    """Base class of the errors caused by a formula, the data or an option."""
+
+
+class FormulaError(SSANOVAError):
+    """The formula cannot be read, or does not describe a model."""
+
+
+class DataError(SSANOVAError):
+    """A column cannot be used as it is."""
+
+
+class SSANOVAWarning(UserWarning):
+    """Base class of the package's warnings."""
+
+
+class ConvergenceWarning(SSANOVAWarning):
+    """The fit stopped before it reached its solution."""
+
+
+class SeparationWarning(ConvergenceWarning):
+    """A term predicts the response perfectly, so no finite estimate exists."""
+
+
+class ExtrapolationWarning(SSANOVAWarning):
+    """A prediction was asked for where the data say nothing."""
+
+
+def warn(message: str, category: type[SSANOVAWarning] = SSANOVAWarning) -> None:
+    """Issue a warning that points at the user's own line."""
+    frame, level = inspect.currentframe(), 1
+    while frame and (
+        frame.f_code.co_filename.startswith(_PACKAGE)
+        or frame.f_globals.get("__name__") in ("functools", "contextlib")
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Quote the first few items for a message."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def unknown(what: str, name: object, known: Collection[str]) -> str:
+    """Say that a name is not known, and offer the nearest one that is."""
+    folded = {option.casefold(): option for option in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    if nearest:
+        return f"Unknown {what} {name!r}. Did you mean {folded[nearest[0]]!r}?"
+    return f"Unknown {what} {name!r}." + (f" Choose from {listing(known)}." if known else "")
+
+
+def check_choice(what: str, name: object, known: Collection[str]) -> None:
+    """Refuse an option that is not one of the known names."""
+    if not isinstance(name, str) or name not in known:
+        raise SSANOVAError(unknown(what, name, known))
+
+
+def check_positive(what: str, value: object) -> float:
+    """Return an option as a float, or refuse it unless it is positive and finite."""
+    try:
+        number = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        number = 0.0
+    if not 0 < number < float("inf"):
+        raise SSANOVAError(f"{what} must be a positive, finite number, not {value!r}.")
+    return number

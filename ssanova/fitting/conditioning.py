@@ -1,0 +1,128 @@
+"""Find collinear terms, and precondition designs whose cross-products lose too many digits."""
+
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ssanova.arrays import Floats, Indices, Mask
+from ssanova.design.coordinates import DenseCoordinates
+from ssanova.design.design import Design
+from ssanova.design.terms import Term
+from ssanova.errors import DataError
+from ssanova.fitting.factorisation import Factorisation
+from ssanova.fitting.layout import Conditioner, Layout
+from ssanova.fitting.passes import Quadratic
+from ssanova.fitting.problem import Units
+from ssanova.kernels import Contrasts
+
+_FRAGILE = 1e-7  # share of a column's sum of squares that the other columns leave
+_DEPENDENT = 1e-9  # the same for its length
+
+
+def fragile_designs(layout: Layout, quadratic: Quadratic) -> list[Design]:
+    """Return the designs in which the free columns all but reproduce some column."""
+    pairs = dict(zip(layout.designs, layout.spans, strict=True)).items()
+    return [d for d, s in pairs if _is_fragile(d, quadratic.information[s, s], layout.free[s])]
+
+
+def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:
+    diagonal, cross = information.diagonal(), information[free]
+    try:
+        factorisation = Factorisation(cross[:, free], np.zeros(len(cross)))
+    except np.linalg.LinAlgError:
+        return True
+    remaining = diagonal - (cross * factorisation.solve(cross)).sum(axis=0)
+    remaining[free] = factorisation.pivots
+    for block in design.blocks:
+        if block.subspace.penalised:  # the penalty adds at least about this much
+            remaining[block.columns] += diagonal[block.columns].min()
+    return bool((remaining < _FRAGILE * diagonal).any())
+
+
+def condition(design: Design, units: Units) -> Conditioner:
+    """Make the free columns orthonormal, and project them out of the penalised ones."""
+    penalised = np.zeros(design.size, dtype=bool)
+    for block in design.blocks:
+        penalised[block.columns] = block.subspace.penalised
+    triangle = _triangle(design, units)
+    kept = _independent(triangle, np.flatnonzero(~penalised))
+    dropped = np.setdiff1d(np.flatnonzero(~penalised), kept)
+    orthonormal, factor = np.linalg.qr(triangle[:, kept])
+    residual = np.eye(design.size)
+    residual[kept] -= solve_triangular(factor, orthonormal.T @ triangle)
+    if len(dropped):
+        _refuse_collinearity(design, units, triangle, ~penalised)
+    transform = residual * penalised
+    transform[np.ix_(kept, kept)] = solve_triangular(factor, np.eye(len(kept)))
+    return Conditioner(transform, residual[:, dropped])
+
+
+def _triangle(design: Design, units: Units) -> Floats:
+    """Return R of the design's QR factorisation, which keeps the digits that R'R loses."""
+    coordinates, triangle = DenseCoordinates(design), np.zeros((0, design.size))
+    for span in units.spans(max(coordinates.block_rows, 4 * design.size)):
+        block = units[span]
+        rows = coordinates.rows(block.encoded, len(block)).matrix * np.sqrt(block.weights)
+        triangle = np.linalg.qr(np.vstack([triangle, rows.T]), mode="r")
+    return triangle
+
+
+def _independent(triangle: Floats, candidates: Indices) -> Indices:
+    """Keep each column that the earlier ones do not span."""
+    basis, kept = np.zeros((len(candidates), len(triangle))), []
+    for column in candidates:
+        rest, found = triangle[:, column], basis[: len(kept)]
+        for _ in range(2):  # Gram-Schmidt needs a second round to be accurate
+            rest = rest - (found @ rest) @ found
+        length = np.linalg.norm(rest)
+        if length > _DEPENDENT * np.linalg.norm(triangle[:, column]):
+            basis[len(kept)] = rest / length
+            kept.append(column)
+    return np.array(kept, dtype=np.intp)
+
+
+def _refuse_collinearity(design: Design, units: Units, triangle: Floats, free: Mask) -> None:
+    """Raise an error that names the terms, unless empty cells are the only cause."""
+    suspects = free.copy()
+    for term in design.terms:
+        if _has_empty_cell(term.term, units):
+            suspects[term.columns] = False
+    candidates = np.flatnonzero(suspects)
+    kept = _independent(triangle, candidates)
+    if len(kept) == len(candidates):
+        return
+    if len(kept) == len(units):
+        raise too_few_rows(len(units), int(free.sum()))
+    first = np.setdiff1d(candidates, kept)[0]
+    lengths = np.linalg.norm(triangle, axis=0)
+    shares = np.linalg.lstsq(triangle[:, kept] / lengths[kept], triangle[:, first])[0]
+    involved = [*kept[np.abs(shares) > 1e-6 * lengths[first]], first]
+    labels = list(dict.fromkeys(_labels(design, involved)))
+    raise DataError(
+        f"The unpenalised parts of {' and '.join(labels)} are collinear, so the data cannot tell "
+        "their effects apart. Remove or combine terms; note that s(x) includes the slope of x."
+    )
+
+
+def too_few_rows(rows: float, free: int) -> DataError:
+    """Return the error for a model whose unpenalised part alone fits the data exactly."""
+    return DataError(
+        f"The model has {free:,} unpenalised coefficients, the slope of each smooth among them, "
+        f"but only {rows:,.10g} rows. It needs more rows than that, or fewer terms."
+    )
+
+
+def _labels(design: Design, columns: list[int]) -> Iterator[str]:
+    for term in design.terms:
+        if any(term.columns.start <= column < term.columns.stop for column in columns):
+            yield term.term.label
+
+
+def _has_empty_cell(term: Term, units: Units) -> bool:
+    factors = [marginal for marginal in term.marginals if isinstance(marginal, Contrasts)]
+    if len(factors) < 2:
+        return False
+    codes = np.array([units.encoded[name] for factor in factors for name in factor.variables])
+    return np.unique(codes, axis=1).shape[1] < prod(len(factor.levels) for factor in factors)

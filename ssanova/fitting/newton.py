@@ -1,0 +1,111 @@
+"""The one Newton loop: reweighting, interleaved with steps in the smoothing parameters."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from ssanova.fitting.passes import Passes
+from ssanova.fitting.search import Point, Search
+
+_MOST_PASSES = 100
+_MOST_ESCAPES = 20
+_EXACT = 1e-12  # decrement at which a fit with fixed smoothing has converged
+_VANISHED = 1e-9  # decrement at which a likelihood that still flattens has no maximum
+_CANCELLED = 1e-5  # share of a deviance below which a difference has lost too many digits
+
+
+class Status(Enum):
+    """How an iteration ended."""
+
+    CONVERGED = auto()
+    EXHAUSTED = auto()
+    SEPARATED = auto()  # every outcome is predicted
+    DIVERGED = auto()  # some are, and the coefficients run away
+
+
+class Outcome(NamedTuple):
+    """The last point of an iteration."""
+
+    point: Point
+    status: Status
+
+
+def minimise(passes: Passes, search: Search, point: Point, tolerance: float) -> Outcome:
+    """Iterate to a minimum, then on to any better one that a scan reveals."""
+    outcome = iterate(passes, search, point, tolerance)
+    if outcome.status is Status.SEPARATED and search.bounds.movable.any():
+        # The descent towards a perfect fit is no solution; one may lie on the smooth side.
+        flat = search.at(point.solution.quadratic, search.bounds.upper)
+        retried = iterate(passes, search, flat, tolerance) if flat else outcome
+        return retried if retried.status is Status.CONVERGED else outcome
+    for _ in range(_MOST_ESCAPES):
+        beyond = search.escape(outcome.point) if outcome.status is Status.CONVERGED else None
+        if beyond is None:
+            break
+        trial = iterate(passes, search, beyond, tolerance)
+        if trial.status is not Status.CONVERGED or trial.point.score > outcome.point.score - 1e-3:
+            break
+        outcome = trial
+    return outcome
+
+
+def iterate(passes: Passes, search: Search, point: Point, tolerance: float) -> Outcome:
+    """Alternate tuning on the current quadratic with a pass that renews it.
+
+    `tolerance` bounds the squared length of the last step, in standard errors.
+    """
+    family, tuned = passes.problem.family, search.bounds.movable.any()
+    if family.quadratic:
+        return _solve_quadratic(passes, search, point)
+    radius, earlier = np.full(len(point.solution.rho), np.inf), 0 * point.solution.rho
+    flattening = True
+    for count in range(_MOST_PASSES):
+        rho = point.solution.rho
+        point, settled = search.within(rho, radius).descend(point, 10 * tolerance, most_steps=2)
+        point = search.keep_residual_df(point)
+        # Tuning and reweighting can chase each other, so a parameter that turns back is slowed.
+        move = point.solution.rho - rho
+        if count >= 5:
+            radius = np.where(move * earlier < 0, np.abs(move) / 2, radius)
+        earlier = move
+        decrement = point.solution.decrement / search.criterion.dispersion(point.solution)
+        if flattening and count and decrement < _VANISHED:
+            return Outcome(point, Status.DIVERGED)
+        if not flattening and settled and decrement < (tolerance if tuned else _EXACT):
+            return Outcome(point, Status.CONVERGED)
+        renewed = _reweight(passes, search, point)
+        if renewed is None:
+            return Outcome(point, Status.DIVERGED if flattening else Status.EXHAUSTED)
+        # On the way to separation each pass divides the information along some direction by e.
+        flattening = renewed.solution.log_determinant < point.solution.log_determinant - 0.5
+        point = renewed
+        perfect = point.solution.quadratic.worst < family.perfect_deviance
+        if perfect and (tuned or not len(rho)):
+            return Outcome(point, Status.SEPARATED)
+    return Outcome(point, Status.EXHAUSTED)
+
+
+def _reweight(passes: Passes, search: Search, point: Point) -> Point | None:
+    """Expand the deviance at the solution, halving the step until the objective falls."""
+    solution = point.solution
+    allowed = solution.at_centre + 1e-10 * abs(solution.at_centre)
+    for halvings in range(25):
+        centre = solution.quadratic.centre + solution.step / 2**halvings
+        quadratic = passes.quadratic(centre)
+        if quadratic.deviance + centre @ (solution.penalty * centre) <= allowed:
+            return search.at(quadratic, solution.rho)
+    return None
+
+
+def _solve_quadratic(passes: Passes, search: Search, point: Point) -> Outcome:
+    """Tune on one quadratic, renewing it only if cancellation has eaten the deviance."""
+    for _ in range(3):
+        point, settled = search.descend(point, tolerance=1e-6)
+        solution = point.solution
+        if solution.deviance > _CANCELLED * solution.quadratic.deviance:
+            break
+        point = search.at(passes.quadratic(solution.coefficients), solution.rho) or point
+    return Outcome(
+        search.keep_residual_df(point), Status.CONVERGED if settled else Status.EXHAUSTED
+    )

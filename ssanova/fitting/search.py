@@ -1,0 +1,201 @@
+"""Minimise a criterion over rho, the logs of the smoothing parameters."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ssanova.arrays import Floats, Mask
+from ssanova.fitting.criteria import Criterion
+from ssanova.fitting.layout import Layout
+from ssanova.fitting.passes import Quadratic
+from ssanova.fitting.solution import Profile, Slopes, Solution
+
+_ABOVE, _BELOW, _DEPTH = 9.0, 7.0, 23.0
+_LONGEST_STEP = 4.0
+_FADING_EDF = 0.6
+_SCAN = np.arange(-28.0, 28.5)
+_WORTHWHILE = 0.02  # the least gain in the score for which to leave a minimum
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The range of each rho; a fixed one's two ends are equal."""
+
+    lower: Floats
+    upper: Floats
+
+    @property
+    def movable(self) -> Mask:
+        """Which parameters are tuned."""
+        return self.lower < self.upper
+
+    def clip(self, rho: Floats) -> Floats:
+        """Move rho into range."""
+        return np.minimum(np.maximum(rho, self.lower), self.upper)
+
+
+def find_bounds(layout: Layout, quadratic: Quadratic, fixed: Mapping[str, float]) -> Bounds:
+    """Reach from where a block is as good as unpenalised to where it is as good as absent.
+
+    The range follows the block's own eigenvalues: one outlier can move them by 20 powers of ten.
+    """
+    limits = np.empty((2, len(layout.penalised)))
+    diagonal = quadratic.information.diagonal()
+    for number, placed in enumerate(layout.penalised):
+        largest, smallest = np.log(
+            quadratic.totals[placed.function] * placed.block.variances[[0, -1]]
+        )
+        top = max(largest, np.log(diagonal[placed.columns].max() + 1e-300))
+        limits[:, number] = min(smallest - _BELOW, largest - _DEPTH), top + _ABOVE
+        if placed.label in fixed:
+            limits[:, number] = np.log(fixed[placed.label])
+    return Bounds(*limits)
+
+
+def starting_rho(layout: Layout, quadratic: Quadratic) -> Floats:
+    """Start each block with about a quarter of its features in use."""
+    variances = [p.block.variances[len(p.block.variances) // 4] for p in layout.penalised]
+    return np.log(quadratic.totals[[p.function for p in layout.penalised]] * variances)
+
+
+class Point(NamedTuple):
+    """A solution and its score."""
+
+    solution: Solution
+    score: float
+
+
+Evaluate = Callable[[Floats], Point | None]
+
+
+def descend(
+    point: Point,
+    evaluate: Evaluate,
+    slopes: Callable[[Point], Slopes],
+    bounds: Bounds,
+    tolerance: float,
+    most_steps: int,
+) -> tuple[Point, bool]:
+    """Take Newton steps; return the best point, and whether further steps would gain nothing."""
+    if not bounds.movable.any():
+        return point, True
+    for _ in range(most_steps):
+        for step in _steps(point.solution, slopes(point), bounds, tolerance):
+            trial = evaluate(bounds.clip(point.solution.rho + step))
+            if trial and trial.score < point.score:
+                break
+        else:
+            return point, True
+        gain, point = point.score - trial.score, trial
+        if gain < 10 * tolerance:
+            return point, True
+    return point, False
+
+
+def _steps(
+    solution: Solution, slopes: Slopes, bounds: Bounds, tolerance: float
+) -> Iterator[Floats]:
+    """Yield steps to try, the boldest first; none if the point is a minimum."""
+    rho, gradient = solution.rho, slopes.gradient
+    active = np.where(gradient < 0, rho < bounds.upper, rho > bounds.lower)
+    if not active.any():
+        return
+    curvatures, axes = np.linalg.eigh(slopes.hessian[active][:, active])
+    newton = np.zeros(len(rho))
+    newton[active] = -axes @ (gradient[active] @ axes / np.maximum(np.abs(curvatures), 1e-9))
+    bold = _across_plateau(newton.clip(-_LONGEST_STEP, _LONGEST_STEP), solution.block_edf, slopes)
+    if np.abs(gradient * bold).sum() < tolerance:
+        return
+    yield bold
+    newton *= min(1.0, _LONGEST_STEP / np.abs(newton).max())
+    for halvings in range(1, 6):
+        yield newton / 2**halvings
+
+
+def _across_plateau(step: Floats, edf: Floats, slopes: Slopes) -> Floats:
+    """Lengthen the steps of blocks that have nearly vanished.
+
+    There the score is linear in 1 / lambda, and Newton's steps in rho creep along by about 1.
+    A step d in rho is therefore taken as one in 1 / lambda, which multiplies that by 1 - d.
+    """
+    fading = (edf < _FADING_EDF) & (step > 0) & (slopes.gradient < 0)
+    step[fading] = -np.log(np.where(step[fading] < 0.97, 1 - step[fading], 1e-30))
+    returning = (edf < 0.05) & (step < 0) & (slopes.hessian.diagonal() < 0)
+    step[returning] = np.log(np.maximum(edf[returning], 1e-9) / 0.15)
+    return step
+
+
+@dataclass(frozen=True)
+class Search:
+    """Tunes the smoothing parameters of one quadratic at a time, with no pass over the data."""
+
+    layout: Layout
+    criterion: Criterion
+    bounds: Bounds
+
+    def within(self, rho: Floats, radius: Floats | float) -> "Search":
+        """Return the search that is confined to a box around rho."""
+        box = Bounds(self.bounds.clip(rho - radius), self.bounds.clip(rho + radius))
+        return replace(self, bounds=box)
+
+    def at(self, quadratic: Quadratic, rho: Floats) -> Point | None:
+        """Solve and score, unless rounding makes that impossible."""
+        try:
+            solution = Solution(self.layout, quadratic, rho)
+        except np.linalg.LinAlgError:
+            return None
+        return Point(solution, float(self.criterion.score(solution)))
+
+    def descend(self, point: Point, tolerance: float, most_steps: int = 100) -> tuple[Point, bool]:
+        """Move towards the nearest minimum."""
+        return descend(
+            point,
+            lambda rho: self.at(point.solution.quadratic, rho),
+            lambda at: self.criterion.slopes(at.solution),
+            self.bounds,
+            tolerance,
+            most_steps,
+        )
+
+    def escape(self, point: Point) -> Point | None:
+        """Scan each parameter's whole range, and return the best point beyond this minimum.
+
+        A fast oscillation leaves one minimum at "flat" and a far deeper one beyond a ridge.
+        """
+        rho, best, goal = point.solution.rho, None, point.score - _WORTHWHILE
+        for block in np.flatnonzero(self.bounds.movable):
+            low, high = self.bounds.lower[block] - rho[block], self.bounds.upper[block] - rho[block]
+            shifts = _SCAN.clip(low, high)
+            scores = self.criterion.score(Profile(point.solution, int(block), shifts))
+            if scores.min() < goal:
+                moved = rho.copy()
+                moved[block] += shifts[scores.argmin()]
+                trial = self.at(point.solution.quadratic, moved)
+                if trial and trial.score < goal:
+                    best, goal = trial, trial.score
+        return best
+
+    @property
+    def _most_edf(self) -> float:
+        """An estimated dispersion needs half of the residual degrees of freedom."""
+        if self.criterion.scale or not self.bounds.movable.any():
+            return np.inf
+        return (self.criterion.observations + self.criterion.free) / 2
+
+    def is_restrained(self, solution: Solution) -> bool:
+        """Tell whether a solution has as many degrees of freedom as it may."""
+        return self.layout.size > self._most_edf and solution.edf > self._most_edf - 1e-4
+
+    def keep_residual_df(self, point: Point) -> Point:
+        """Raise all the smoothing parameters by one factor, if the edf are too many."""
+        solution, allowed = point.solution, self._most_edf
+        if not self.is_restrained(solution):
+            return point
+        low, high = 0.0, float((self.bounds.upper - solution.rho).max())
+        while high - low > 1e-7:
+            middle = (low + high) / 2
+            trial = self.at(solution.quadratic, self.bounds.clip(solution.rho + middle))
+            low, high = (low, middle) if trial and trial.solution.edf <= allowed else (middle, high)
+        return self.at(solution.quadratic, self.bounds.clip(solution.rho + high)) or point

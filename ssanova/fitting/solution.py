@@ -1,0 +1,156 @@
+"""The minimiser of a penalised quadratic, and how it moves with the smoothing parameters.
+
+With rho the logs of the smoothing parameters, L the diagonal penalty and G = H + L, everything
+here is a block sum over M = L^(1/2) G^-1 L^(1/2) and u = L^(1/2) b. None of it reads the data.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ssanova.arrays import Floats
+from ssanova.fitting.factorisation import Factorisation
+from ssanova.fitting.layout import Layout
+from ssanova.fitting.passes import Quadratic
+
+_ROUNDING = 1e-13  # of a deviance that is found as a difference from a larger one
+
+
+class Slopes(NamedTuple):
+    """A gradient and a Hessian in rho."""
+
+    gradient: Floats
+    hessian: Floats
+
+
+class Solution:
+    """The penalised fit of a quadratic deviance at given smoothing parameters.
+
+    Attributes
+    ----------
+    decrement : float
+        How far the step from the quadratic's centre lowers the penalised deviance.
+    log_determinant : float
+        The log of det G over the determinant of the penalty's non-zero part.
+    """
+
+    def __init__(self, layout: Layout, quadratic: Quadratic, rho: Floats) -> None:
+        self.layout, self.quadratic, self.rho = layout, quadratic, rho
+        self.penalty = layout.membership @ np.exp(rho)
+        self.factorisation = Factorisation(quadratic.information, self.penalty)
+        pull = self.penalty * quadratic.centre
+        self.step = self.factorisation.solve(quadratic.score - pull)
+        self.coefficients = quadratic.centre + self.step
+        self.decrement = float(self.step @ (quadratic.score - pull))
+        self.at_centre = quadratic.deviance + float(pull @ quadratic.centre)
+        self.floor = _ROUNDING * quadratic.deviance + 1e-300
+        self.penalised_deviance = max(self.at_centre - self.decrement, self.floor)
+        self.log_determinant = self.factorisation.log_determinant - float(layout.ranks @ rho)
+
+    @cached_property
+    def _scaled(self) -> Floats:
+        return np.sqrt(self.penalty) * self.coefficients
+
+    @cached_property
+    def _by_block(self) -> Floats:
+        return self.layout.membership * self._scaled[:, None]
+
+    @cached_property
+    def _squares(self) -> Floats:
+        """Return tr(M_ab M_ba) for each pair of blocks."""
+        members = self.layout.membership
+        return members.T @ (np.square(self.factorisation.shrinkage) @ members)
+
+    @property
+    def deviance(self) -> float:
+        """The quadratic's deviance at the solution."""
+        return max(self.penalised_deviance - float(self._scaled @ self._scaled), self.floor)
+
+    @cached_property
+    def column_edf(self) -> Floats:
+        """The effective degrees of freedom of each coefficient."""
+        root = self.factorisation.root
+        return 1 - self.penalty * np.einsum("ij,ij->i", root, root) - self.layout.pinned
+
+    @cached_property
+    def block_edf(self) -> Floats:
+        """The effective degrees of freedom of each penalised block."""
+        return self.column_edf @ self.layout.membership
+
+    @property
+    def edf(self) -> float:
+        """The trace of the hat matrix."""
+        return float(self.column_edf.sum())
+
+    def sensitivity(self) -> Floats:
+        """Return the derivative of the coefficients (rows) in rho (columns)."""
+        return -self.factorisation.solve(np.sqrt(self.penalty)[:, None] * self._by_block)
+
+    def penalised_deviance_slopes(self) -> Slopes:
+        """Differentiate the minimum of the penalised deviance."""
+        blocks = self._by_block
+        gradient = self._scaled @ blocks
+        curvature = blocks.T @ (self.factorisation.shrinkage @ blocks)
+        return Slopes(gradient, np.diag(gradient) - 2 * curvature)
+
+    def log_determinant_slopes(self) -> Slopes:
+        """Differentiate `log_determinant`."""
+        return Slopes(-self.block_edf, np.diag(self.layout.ranks - self.block_edf) - self._squares)
+
+    def deviance_slopes(self) -> Slopes:
+        """Differentiate the deviance, whose gradient is 2 u'M u_b."""
+        blocks = self._by_block
+        moved = self.factorisation.shrinkage @ blocks
+        total = moved.sum(axis=1)
+        gradient = 2 * total @ blocks
+        cross = (self.layout.membership * total[:, None]).T @ moved
+        return Slopes(
+            gradient, np.diag(gradient) + 2 * ((blocks - moved).T @ moved - cross - cross.T)
+        )
+
+    def edf_slopes(self) -> Slopes:
+        """Differentiate the edf, which is a constant less tr M."""
+        shrinkage, members = self.factorisation.shrinkage, self.layout.membership
+        gradient = self._squares.sum(axis=0) - (self.layout.ranks - self.block_edf)
+        cubes = members.T @ ((shrinkage * (shrinkage @ shrinkage.T)) @ members)
+        return Slopes(gradient, np.diag(gradient) + 2 * (self._squares - cubes))
+
+
+class Profile:
+    """A solution's totals as one block's rho moves by each of `shifts`, the others held.
+
+    Changing one penalty updates G by a matrix of that block's rank, so after one
+    eigendecomposition of M_bb each total has a closed form.
+    """
+
+    def __init__(self, solution: Solution, block: int, shifts: Floats) -> None:
+        self._solution, self._columns = solution, solution.layout.penalised[block].columns
+        within = solution.factorisation.shrinkage[self._columns, self._columns]
+        shrunk, self._vectors = np.linalg.eigh(within)
+        shrunk = shrunk.clip(0, 1)
+        self._ratios = np.exp(shifts)[:, None]
+        self._stretch = 1 - shrunk + self._ratios * shrunk
+        self._gain = (self._ratios - 1) / self._stretch
+        self._along = solution._scaled[self._columns] @ self._vectors
+        self._shrunk = shrunk
+        change = self._gain @ self._along**2
+        self.penalised_deviance = np.maximum(solution.penalised_deviance + change, solution.floor)
+        growth = np.log(self._stretch).sum(axis=1) - len(shrunk) * shifts
+        self.log_determinant = solution.log_determinant + growth
+
+    @cached_property
+    def _reach(self) -> Floats:
+        return self._solution.factorisation.shrinkage[:, self._columns] @ self._vectors
+
+    @property
+    def deviance(self) -> Floats:
+        """The deviance at each shift."""
+        scaled = self._solution._scaled - (self._gain * self._along) @ self._reach.T
+        scaled[:, self._columns] = np.sqrt(self._ratios) * self._along / self._stretch
+        return np.maximum(self.penalised_deviance - (scaled**2).sum(axis=1), self._solution.floor)
+
+    @property
+    def edf(self) -> Floats:
+        """The trace of the hat matrix at each shift."""
+        return self._solution.edf - self._gain @ (self._shrunk - (self._reach**2).sum(axis=0))

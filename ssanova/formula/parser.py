@@ -1,0 +1,174 @@
+"""Read a formula into responses, terms and offsets."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from ssanova.errors import FormulaError
+from ssanova.formula.algebra import expand, summed
+from ssanova.formula.expressions import Expression, parse_expression
+from ssanova.formula.tokens import Token, split, tokenise
+
+_ALGEBRA = {"+", "-", ":", "*", "/", "**", "(", ")"}
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One factor of a term: ``s(x, k=5)``, or a bare expression, whose `keyword` is empty.
+
+    Options play no part in its identity, so they need to be written only once.
+    """
+
+    keyword: str
+    arguments: tuple[Expression, ...]
+    options: dict[str, Expression] = field(default_factory=dict, compare=False)
+
+    @property
+    def label(self) -> str:
+        """The name of the factor in tables."""
+        inside = ", ".join(argument.text for argument in self.arguments)
+        return f"{self.keyword}({inside})" if self.keyword else inside
+
+    @property
+    def is_dot(self) -> bool:
+        """Whether the factor stands for the remaining columns."""
+        return self.arguments == (_DOT,)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A parsed formula. The intercept is the term with no factors."""
+
+    responses: tuple[Expression, ...]
+    terms: tuple[tuple[Factor, ...], ...]
+    offsets: tuple[Expression, ...]
+
+    @property
+    def factors(self) -> list[Factor]:
+        """The distinct factors, in order of appearance."""
+        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+
+_DOT = replace(Expression.of_column("."), text=".")
+
+
+def parse_formula(text: str, keywords: Collection[str], spare: Sequence[str]) -> Formula:
+    """Parse ``responses ~ terms``, or the terms alone.
+
+    Parameters
+    ----------
+    text : str
+        The formula.
+    keywords : collection of str
+        The calls that make a term, such as ``s``. Any other call is a transform.
+    spare : sequence of str
+        The columns that a dot may stand for.
+    """
+    *left, right = split(tokenise(text), "~", 0)
+    if len(left) > 1 or not right:
+        raise FormulaError(f"The formula {text!r} must have the form 'response ~ terms'.")
+    responses = _responses(left[0]) if left and left[0] else ()
+    factors: dict[Factor, int] = {}
+    words = _number_factors(right, {*keywords, "offset"}, factors)
+    if any(factor.is_dot for factor in factors):
+        used = {name for response in responses for name in response.names}
+        words = _expand_dots(words, factors, [name for name in spare if name not in used])
+    numbered = list(factors)
+    terms = [tuple(numbered[i] for i in term) for term in expand(words)]
+    offsets = [term for term in terms if any(factor.keyword == "offset" for factor in term)]
+    if any(len(term) > 1 or len(term[0].arguments) > 1 or term[0].options for term in offsets):
+        raise FormulaError("offset() takes one expression and cannot be part of an interaction.")
+    return Formula(
+        responses,
+        tuple(term for term in terms if term not in offsets),
+        tuple(term[0].arguments[0] for term in offsets),
+    )
+
+
+def _responses(tokens: list[Token]) -> tuple[Expression, ...]:
+    if len(tokens) > 1 and tokens[0].text == "cbind" and _call_end(tokens, 0) == len(tokens):
+        return tuple(parse_expression(piece) for piece in split(tokens[2:-1], ",", 1))
+    return tuple(parse_expression(piece) for piece in split(tokens, "+", 0))
+
+
+def _call_end(tokens: list[Token], start: int) -> int:
+    """Return the position after the name at `start` and the brackets that follow it."""
+    end = start + 1
+    if tokens[start].kind == "name" and end < len(tokens) and tokens[end].text == "(":
+        end += 1
+        while tokens[end].depth > tokens[start].depth:
+            end += 1
+        return end + 1
+    return end
+
+
+def _number_factors(
+    tokens: list[Token], keywords: Collection[str], factors: dict[Factor, int]
+) -> list[str]:
+    """Replace each factor by ``v<number>``, leaving only algebra."""
+    words, start = [], 0
+    while start < len(tokens):
+        token, end = tokens[start], _call_end(tokens, start)
+        if token.kind in ("name", "quoted") or token.text == ".":
+            words.append(_register(_factor(tokens[start:end], keywords), factors))
+        elif token.kind == "number" or token.text in _ALGEBRA or token.text == "^":
+            words.append(token.text.replace("^", "**"))
+        else:
+            raise FormulaError(
+                f"Unexpected {token.text} between the terms of the formula. "
+                "Put arithmetic inside I(), and unusual column names in backticks."
+            )
+        start = end
+    return words
+
+
+def _factor(tokens: list[Token], keywords: Collection[str]) -> Factor:
+    keyword = tokens[0].text
+    if len(tokens) == 1 or keyword not in keywords:
+        return Factor("", (_argument(tokens),))
+    arguments, options = [], {}
+    for piece in split(tokens[2:-1], ",", tokens[0].depth + 1):
+        if len(piece) > 2 and piece[1].text == "=":
+            options[piece[0].text] = parse_expression(piece[2:])
+        elif piece:
+            arguments.append(_argument(piece))
+    if not arguments:
+        raise FormulaError(f"{keyword}() needs a column, as in {keyword}(x).")
+    return Factor(keyword, tuple(arguments), options)
+
+
+def _argument(tokens: list[Token]) -> Expression:
+    return _DOT if [token.text for token in tokens] == ["."] else parse_expression(tokens)
+
+
+def _register(factor: Factor, factors: dict[Factor, int]) -> str:
+    """Give the factor a number, and pool its options with those of its other mentions."""
+    if factor in factors and factor.options:
+        first = next(known for known in factors if known == factor)
+        for name, value in factor.options.items():
+            if first.options.setdefault(name, value) != value:
+                raise FormulaError(
+                    f"{factor.label} appears with both {name}={first.options[name].text} and "
+                    f"{name}={value.text}. Give each option one value."
+                )
+    return f"v{factors.setdefault(factor, len(factors))}"
+
+
+def _expand_dots(words: list[str], factors: dict[Factor, int], spare: list[str]) -> list[str]:
+    """Replace each dot by a sum over the columns that have no main effect of their own."""
+    numbered, terms = list(factors), expand(words)
+    mains = [numbered[term[0]] for term in terms if len(term) == 1]
+    present = {number for term in terms for number in term}
+    removed = [factor for factor, number in factors.items() if number not in present]
+    wrapped = {name for f in mains if f.keyword for a in f.arguments for name in a.names}
+    bare = {f.arguments[0].column for f in mains + removed if not f.keyword}
+    sums = {}
+    for number, dot in enumerate(numbered):
+        if not dot.is_dot:
+            continue
+        taken = wrapped | bare if dot.keyword else wrapped
+        columns = [Expression.of_column(name) for name in spare if name not in taken]
+        if not columns:
+            raise FormulaError(f"No column is left for {dot.label} to stand for.")
+        each = [Factor(dot.keyword, (column,), dict(dot.options)) for column in columns]
+        sums[f"v{number}"] = summed([_register(factor, factors) for factor in each])
+    return [part for word in words for part in sums.get(word, [word])]

@@ -1,0 +1,1 @@
+"""The user's table, turned into checked columns."""

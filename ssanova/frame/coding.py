@@ -1,0 +1,118 @@
+"""Map checked values to plain numbers and back, the same way at fitting and at prediction."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.arrays import Array
+from ssanova.errors import DataError, listing
+from ssanova.frame.columns import Values, as_numbers, is_missing, label_text, read_labels
+
+_DAY = pd.Timedelta(days=1)
+
+
+class Coding(ABC):
+    """How the values of one variable become numbers."""
+
+    @abstractmethod
+    def encode(self, values: Values, name: str) -> Array:
+        """Return the numbers that stand for values, none of them missing."""
+
+    @abstractmethod
+    def decode(self, numbers: Array) -> Values:
+        """Return the values that numbers stand for."""
+
+
+@dataclass(frozen=True)
+class Numbers(Coding):
+    """Numbers stand for themselves."""
+
+    def encode(self, values: Values, name: str) -> Array:
+        return as_numbers(values, name)
+
+    def decode(self, numbers: Array) -> Values:
+        return numbers
+
+
+@dataclass(frozen=True)
+class Durations(Coding):
+    """Durations are counted in days."""
+
+    def encode(self, values: Values, name: str) -> Array:
+        _require(pd.TimedeltaIndex, "durations", values, name)
+        return np.asarray(pd.TimedeltaIndex(values) / _DAY, dtype=float)
+
+    def decode(self, numbers: Array) -> pd.TimedeltaIndex:
+        return pd.to_timedelta(np.round(numbers * 864e8).astype("timedelta64[us]"))
+
+
+@dataclass(frozen=True)
+class Dates(Coding):
+    """Dates are days since the earliest one fitted; one without a zone is in that one's zone."""
+
+    origin: pd.Timestamp
+
+    def encode(self, values: Values, name: str) -> Array:
+        _require(pd.DatetimeIndex, "dates", values, name)
+        dates = pd.DatetimeIndex(values)
+        if dates.tz is not None and self.origin.tz is None:
+            raise DataError(
+                f"{name!r} has a time zone, but the fitted dates had none. "
+                "Remove it with .dt.tz_localize(None)."
+            )
+        if dates.tz is None and self.origin.tz is not None:
+            summer = np.ones(len(dates), dtype=bool)
+            dates = dates.tz_localize(self.origin.tz, summer, nonexistent="shift_forward")
+        return Durations().encode(dates - self.origin, name)
+
+    def decode(self, numbers: Array) -> Values:
+        return self.origin + Durations().decode(numbers)
+
+
+@dataclass(frozen=True)
+class Labels(Coding):
+    """Labels are positions in the list of fitted levels, matched by their text."""
+
+    levels: tuple[Any, ...]
+    ordered: bool = False
+
+    @property
+    def texts(self) -> list[str]:
+        """The levels, spelt out."""
+        return [label_text(level) for level in self.levels]
+
+    def encode(self, values: Values, name: str) -> Array:
+        labels = values if isinstance(values, pd.Categorical) else read_labels(values, name)
+        known = {text: position for position, text in enumerate(self.texts)}
+        recode = np.array([known.get(label_text(c), -1) for c in labels.categories], dtype=np.intp)
+        codes = recode[labels.codes]
+        if (codes < 0).any():
+            raise DataError(
+                f"{name!r} has the level {label_text(labels[int(codes.argmin())])!r}, which was "
+                f"not in the fitted data. The known levels are {listing(self.texts)}."
+            )
+        return codes
+
+    def decode(self, numbers: Array) -> Values:
+        levels = pd.Index(list(self.levels), tupleize_cols=False)
+        return pd.Categorical.from_codes(numbers.astype(np.intp), levels, ordered=self.ordered)
+
+
+def learn_coding(values: Values) -> Coding:
+    """Choose the coding of values that have none missing."""
+    if isinstance(values, pd.Categorical):
+        used = np.bincount(values.codes, minlength=len(values.categories)) > 0
+        return Labels(tuple(values.categories[used]), bool(values.ordered))
+    if isinstance(values, pd.DatetimeIndex):
+        return Dates(values.min())
+    return Durations() if isinstance(values, pd.TimedeltaIndex) else Numbers()
+
+
+def _require(kind: type, plural: str, values: Values, name: str) -> None:
+    if not isinstance(values, kind) and not is_missing(values).all():
+        raise DataError(
+            f"{name!r} must hold {plural}, as in the fitted data, not {label_text(values[0])!r}."
+        )

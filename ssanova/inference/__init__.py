@@ -1,0 +1,1 @@
+"""What follows from a fit: its posterior, functionals of it, and tests."""

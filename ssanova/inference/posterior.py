@@ -1,0 +1,53 @@
+"""The normal approximation to the posterior of the coefficients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import Floats
+from ssanova.design.specification import Specification
+from ssanova.fitting.engine import Fit
+from ssanova.fitting.layout import Layout
+from ssanova.fitting.problem import Problem
+from ssanova.inference.uncertainty import smoothing_uncertainty
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Coefficients distributed as ``coefficients + root @ z``, for standard normal z.
+
+    A root keeps twice the digits of a covariance matrix when terms are nearly collinear.
+
+    Attributes
+    ----------
+    feeds : tuple of int
+        The function that each linear predictor is.
+    df : float
+        The degrees of freedom of the dispersion; infinite if it is known.
+    """
+
+    layout: Layout
+    specifications: tuple[Specification, ...]
+    feeds: tuple[int, ...]
+    coefficients: Floats
+    root: Floats
+    df: float
+
+
+def build_posterior(
+    problem: Problem, fit: Fit, scale: float, df: float, unconditional: bool
+) -> Posterior:
+    """Return the posterior, widened if `unconditional` for the tuning's own uncertainty."""
+    solution = fit.solution
+    root = np.sqrt(scale) * solution.factorisation.root
+    if unconditional and fit.search.bounds.movable.any():
+        root = np.hstack([root, smoothing_uncertainty(solution, fit.search, scale)])
+    restore = solution.layout.restore
+    return Posterior(
+        solution.layout,
+        problem.specifications,
+        problem.family.feeds,
+        restore(solution.coefficients),
+        restore(root),
+        df,
+    )

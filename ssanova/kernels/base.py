@@ -1,0 +1,211 @@
+"""What a marginal space must provide."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ssanova.arrays import Array, Floats, Indices, Mask
+from ssanova.errors import FormulaError, unknown
+from ssanova.frame.coding import Coding, Labels
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """One argument of a term, on the rows that are fitted.
+
+    Attributes
+    ----------
+    values : ndarray
+        Encoded values; a matrix such as ``poly(x, 2)`` has one row of the table per column.
+    frequency : ndarray or None
+        How many observations each row stands for.
+    uniform : bool
+        Whether side conditions average over the domain, and not over the data.
+    """
+
+    name: str
+    coding: Coding
+    values: Array
+    frequency: Floats | None
+    uniform: bool
+
+
+class Part(NamedTuple):
+    """One of the orthogonal pieces of a marginal space.
+
+    Its features are the basis's columns `first` onwards, and there are at most `dimension`.
+    """
+
+    name: str
+    first: int
+    dimension: int
+    penalised: bool = False
+    curved: bool = False
+
+
+CONSTANT = Part("constant", 0, 1)
+
+
+class Local(NamedTuple):
+    """Rows in a basis's own coordinates: `values[j, i]` belongs to coordinate `start[i] + j`.
+
+    `position` places each row on a line from 0 to the basis's `cells`, along which the
+    features oscillate at an even pace.
+    """
+
+    start: Indices
+    values: Floats
+    position: Array
+
+
+class Basis(ABC):
+    """A finite set of features of a marginal space.
+
+    Attributes
+    ----------
+    rotation : ndarray of shape (coordinates, features)
+        The features in local coordinates. Column 0 is the constant; each other has unit
+        norm, and those of one part come in decreasing order of variance.
+    variances : ndarray
+        The mean square of each feature over the data.
+    width : int
+        How many local coordinates of a row are not zero.
+    cells : int
+        The length of the line of positions.
+    continuous : bool
+        Whether a fraction of a cell means anything.
+    """
+
+    rotation: Floats
+    variances: Floats
+    width: int
+    cells: int
+    continuous: bool = False
+
+    @abstractmethod
+    def local(self, *values: Array) -> Local:
+        """Evaluate the local coordinates at encoded values."""
+
+    def features(self, local: Local, count: int) -> Floats:
+        """Return the first `count` features, one per row of the result."""
+        rotation = self.rotation[:, :count].T
+        if self.width == len(self.rotation):
+            return rotation @ local.values
+        if self.width == 1:
+            return rotation.take(local.start, axis=1) * local.values
+        rows = len(local.start)
+        spread = np.zeros(len(self.rotation) * rows)
+        first = local.start * rows + np.arange(rows)
+        for offset, values in enumerate(local.values):
+            spread[offset * rows :][first] = values
+        return rotation @ spread.reshape(-1, rows)
+
+    def spectrum(self, part: Part, count: int) -> Floats:
+        """Return up to `count` variances of a part, forecasting any that this basis lacks."""
+        return self.variances[part.first : part.first + min(count, part.dimension)]
+
+
+class Marginal(ABC):
+    """A reproducing-kernel space on the arguments of one factor, less the constants.
+
+    A subclass is found by its `keyword` as soon as it is defined. Its constructor takes the
+    label and the covariates; its keyword-only parameters are the options of the formula.
+
+    Attributes
+    ----------
+    variables : tuple of str
+        The names of the covariates.
+    parts : tuple of Part
+        The pieces of the space.
+    note : str
+        Anything that the summary should say about the space.
+    """
+
+    keyword: ClassVar[str]
+    _known: ClassVar[list[type["Marginal"]]] = []
+
+    parts: tuple[Part, ...]
+    note: str = ""
+
+    def __init_subclass__(cls) -> None:
+        if "keyword" in vars(cls):
+            cls._known.append(cls)
+
+    def __init__(self, label: str, covariates: Sequence[Covariate]) -> None:
+        self.label = label
+        self.variables = tuple(covariate.name for covariate in covariates)
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, covariates: Sequence[Covariate]) -> bool:
+        """Tell whether the space is defined on this number and kind of covariates."""
+
+    @abstractmethod
+    def basis(self, size: int) -> Basis:
+        """Return a basis of about `size` features, or all of them if the space is finite."""
+
+    def size_for(self, features: int) -> int:
+        """Return the size of a basis whose first `features` are accurate; 0 if any will do."""
+        return 0
+
+    def covers(self, *values: Array) -> Mask | None:
+        """Mark the values within the domain, or return None if all values always are."""
+        return None
+
+    def check(self, *values: Array) -> str:
+        """Refuse values at which nothing can be predicted, or describe any extrapolation."""
+        return ""
+
+
+class Parametric(Marginal):
+    """A small unpenalised space, whose coefficients are reported in the user's terms."""
+
+    @property
+    @abstractmethod
+    def coefficient_names(self) -> list[str]:
+        """The names of the user's columns."""
+
+    @abstractmethod
+    def expansion(self) -> Floats:
+        """Express each feature (a column) by the constant and the user's columns (the rows)."""
+
+
+def is_labelled(covariate: Covariate) -> bool:
+    """Tell whether a covariate holds labels."""
+    return isinstance(covariate.coding, Labels)
+
+
+def keywords() -> set[str]:
+    """Return the calls that make a term in a formula."""
+    return {space.keyword for space in Marginal._known}
+
+
+def find_marginal(
+    keyword: str, label: str, covariates: Sequence[Covariate], options: Sequence[str]
+) -> Any:
+    """Return the class that a call such as ``s(x, k=5)`` means, after checking its options."""
+    for space in Marginal._known:
+        if space.keyword == keyword and space.accepts(covariates):
+            for option in options:
+                if option not in _options(space):
+                    raise FormulaError(f"In {label}: " + unknown("option", option, _options(space)))
+            return space
+    kinds = " and ".join(
+        f"{c.name} ({'labels' if is_labelled(c) else 'a matrix' if c.values.ndim > 1 else 'numbers'})"
+        for c in covariates
+    )
+    raise FormulaError(
+        f"{keyword}() is not defined on {kinds}. Use lin(x) or s(x) for one column of numbers, "
+        "C(g) or s(g) for one of labels, and * to join terms."
+    )
+
+
+@cache
+def _options(space: type) -> list[str]:
+    parameters = inspect.signature(space).parameters.values()
+    return [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]

@@ -1,0 +1,165 @@
+"""The cubic-spline space: a free slope, and a smooth part normed by the integral of f''^2."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ssanova.arrays import Array, Floats, Mask
+from ssanova.errors import DataError, FormulaError
+from ssanova.kernels.base import Covariate, Marginal, Part, is_labelled
+from ssanova.kernels.piecewise import Pieces, SplineBasis, b_splines, clamp
+from ssanova.kernels.support import Support, merge_close, place_knots, summarise
+
+MARGIN = 0.05  # of the range, added at each end to make the domain
+MOST_KNOTS = 1500
+_WIDEST_UNIFORM_CELL = 0.1
+
+
+class CubicSpline(Marginal):
+    """``s(x)``: functions of one number, with the domain mapped to length 1.
+
+    The smooth part holds the functions that average to zero and have equal values at the two
+    ends of the domain.
+
+    Parameters
+    ----------
+    k : int, optional
+        The most degrees of freedom that the curve may have, its slope included.
+    """
+
+    keyword = "s"
+
+    @classmethod
+    def accepts(cls, covariates: Sequence[Covariate]) -> bool:
+        only = covariates[0]
+        return len(covariates) == 1 and not is_labelled(only) and only.values.ndim == 1
+
+    def __init__(
+        self, label: str, covariates: Sequence[Covariate], *, k: int | None = None
+    ) -> None:
+        super().__init__(label, covariates)
+        if k is not None and not (
+            isinstance(k, int | float | np.integer) and k >= 2 and k % 1 == 0
+        ):
+            raise FormulaError(f"In {label}: k must be a whole number of at least 2, not {k!r}.")
+        (x,) = covariates
+        low, high = float(x.values.min()), float(x.values.max())
+        rounding = 8 * np.finfo(float).eps * max(-low, high)
+        if high - low <= rounding:
+            raise DataError(f"{label} needs values that vary, but {x.name} is constant.")
+        nodes, weights = merge_close(summarise(x.values, x.frequency, low, high), rounding)
+        weights = weights / weights.sum()
+        self._coding, self._uniform = x.coding, x.uniform
+        self.domain = (low - MARGIN * (high - low), high + MARGIN * (high - low))
+        # Measuring from the median keeps the digits of a bulk that lies far from an outlier.
+        self._centre = float(nodes[weights.cumsum().searchsorted(0.5 - 1e-9)])
+        self._span = self.domain[1] - self.domain[0]
+        self._support = Support((nodes - self._centre) / self._span, weights)
+        self._bases: dict[int, SplineBasis] = {}
+        self.parts = (Part("linear", 1, 1),)
+        if len(nodes) == 2:
+            self.note = f"{label} is a straight line, because {x.name} has only two values."
+        else:
+            rank = min(len(nodes) - (not x.uniform), int(k or len(nodes) + 1) - 1)
+            self.parts += (Part("smooth", 2, rank, penalised=True, curved=True),)
+
+    def size_for(self, features: int) -> int:
+        return min(ceil(1.2 * features) + 3, MOST_KNOTS, len(self._support.nodes))
+
+    def covers(self, *values: Array) -> Mask:
+        return (values[0] >= self.domain[0]) & (values[0] <= self.domain[1])
+
+    def check(self, *values: Array) -> str:
+        if self.covers(*values).all():
+            return ""
+        low, high = (
+            f"{end:.6g}" if isinstance(end, float) else str(end)
+            for end in self._coding.decode(np.array(self.domain))
+        )
+        return f"{self.label} is continued as a straight line beyond its domain, {low} to {high}."
+
+    def basis(self, size: int) -> SplineBasis:
+        if size not in self._bases:
+            self._bases[size] = self._build(size)
+        return self._bases[size]
+
+    def _build(self, size: int) -> SplineBasis:
+        pieces = b_splines(self._breaks(size), degree=3)
+        knots = clamp(pieces.breaks, 3)
+        slope = (knots[1:-3] + knots[2:-2] + knots[3:-1]) / 3
+        smooth = _unit_curvatures(pieces.breaks, knots)
+        smooth -= np.outer(slope, smooth[-1] - smooth[0])
+        average, masses = _integrate(pieces, self._support)
+        if self._uniform:
+            average = (knots[4:] - knots[:-4]) / 4
+        centred = np.column_stack([slope, smooth])
+        centred -= average @ centred
+        # The data, lumped onto the breaks, order the features by variance.
+        held = np.flatnonzero(masses)
+        weights = pieces.table[0][:, held + 1] * np.sqrt(masses[held])
+        coordinates = pieces.starts[held + 1] + np.arange(4)[:, None]
+        at_breaks = np.einsum("jk,jkf->kf", weights, centred[coordinates])
+        _, spreads, directions = np.linalg.svd(at_breaks[:, 1:], full_matrices=False)
+        rank = len(held) - (not self._uniform)
+        rotation = np.column_stack(
+            [np.ones(len(slope)), centred[:, 0], centred[:, 1:] @ directions[:rank].T]
+        )
+        variances = np.concatenate([[1, at_breaks[:, 0] @ at_breaks[:, 0]], spreads[:rank] ** 2])
+        return SplineBasis(self._centre, self._span, pieces, rotation, variances.clip(1e-40))
+
+    def _breaks(self, size: int) -> Floats:
+        start, end = ((limit - self._centre) / self._span for limit in self.domain)
+        breaks = np.concatenate([[start], place_knots(self._support, size), [end]])
+        if not self._uniform:
+            return breaks
+        # The uniform measure's kernel is quartic, which one cubic cannot follow over a wide cell.
+        cells = [
+            np.linspace(a, b, ceil((b - a) / _WIDEST_UNIFORM_CELL - 1e-3) or 1, endpoint=False)
+            for a, b in pairwise(breaks)
+        ]
+        return np.append(np.concatenate(cells), end)
+
+
+def _unit_curvatures(breaks: Floats, knots: Floats) -> Floats:
+    """Return the B-spline coefficients of functions whose second derivatives are orthonormal.
+
+    The penalty matrix is never formed: with uneven knots its entries span too many orders of
+    magnitude. Instead f'' is written in hat functions, whitened, and integrated twice.
+    """
+    widths = breaks[1:] - breaks[:-1]
+    spans = knots[4:-2] - knots[2:-4]
+    hats = np.diag(spans / 3) + np.diag(widths / 6, 1)
+    curvatures = lapack.dtrtri(lapack.dpotrf(hats)[0])[0]
+    median = int(breaks.searchsorted(0.0))
+    slopes = _sum_outward(curvatures * (spans / 2)[:, None], median)
+    return _sum_outward(slopes * ((knots[4:-1] - knots[1:-4]) / 3)[:, None], median + 1)
+
+
+def _sum_outward(increments: Floats, anchor: int) -> Floats:
+    """Return the sequence that has these increments and is zero at the anchor."""
+    sums = np.zeros((len(increments) + 1, increments.shape[1]))
+    sums[anchor + 1 :] = increments[anchor:].cumsum(axis=0)
+    sums[:anchor] = -increments[:anchor][::-1].cumsum(axis=0)[::-1]
+    return sums
+
+
+def _integrate(pieces: Pieces, support: Support) -> tuple[Floats, Floats]:
+    """Return the data's average of each B-spline, and of each break's hat function."""
+    nodes, weights = support
+    first = nodes.searchsorted(pieces.breaks)
+    counts = first[1:] - first[:-1]
+    t = (nodes - pieces.origins[1:-1].repeat(counts)) * pieces.rates[1:-1].repeat(counts)
+    powers = np.empty((4, len(nodes)))
+    powers[0] = weights
+    for degree in range(1, 4):
+        np.multiply(powers[degree - 1], t, out=powers[degree])
+    moments = np.zeros((4, len(counts)))
+    moments[:, counts > 0] = np.add.reduceat(powers, first[:-1][counts > 0], axis=1)
+    by_cell = np.einsum("djc,dc->jc", pieces.table[:, :, 1:-1], moments)
+    coordinates = np.arange(4)[:, None] + np.arange(len(counts))
+    masses = np.append(moments[0] - moments[1], 0)
+    masses[1:] += moments[1]
+    return np.bincount(coordinates.ravel(), by_cell.ravel()), masses

@@ -1,0 +1,78 @@
+"""The space of straight lines."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ssanova.arrays import Array, Floats
+from ssanova.errors import DataError
+from ssanova.frame.coding import Dates, Durations
+from ssanova.kernels.base import Basis, Covariate, Local, Parametric, Part, is_labelled
+from ssanova.kernels.cubic import MARGIN
+
+
+@dataclass(eq=False)
+class LinearBasis(Basis):
+    """The features ``(x - centre) / span``. The constant is a placeholder, never evaluated."""
+
+    centre: Floats
+    span: Floats
+    variances: Floats
+
+    def __post_init__(self) -> None:
+        self.width, self.cells = len(self.centre), 2
+        self.rotation = np.eye(self.width, self.width + 1, 1)
+
+    def local(self, *values: Array) -> Local:
+        scaled = (np.atleast_2d(values[0]) - self.centre[:, None]) / self.span[:, None]
+        return Local(np.zeros(scaled.shape[1], dtype=np.intp), scaled, scaled[0] > 1e-9)
+
+
+class Linear(Parametric):
+    """``lin(x)``: an unpenalised slope, normed like the slope of a spline."""
+
+    keyword = "lin"
+
+    @classmethod
+    def accepts(cls, covariates: Sequence[Covariate]) -> bool:
+        return len(covariates) == 1 and not is_labelled(covariates[0])
+
+    def __init__(self, label: str, covariates: Sequence[Covariate]) -> None:
+        super().__init__(label, covariates)
+        (x,) = covariates
+        columns = np.atleast_2d(x.values)
+        low, high = columns.min(axis=1), columns.max(axis=1)
+        if (high == low).any():
+            raise DataError(f"{label} needs values that vary, but {x.name} is constant.")
+        shares = np.full(columns.shape[1], 1.0) if x.frequency is None else x.frequency
+        shares = shares / shares.sum()
+        centre = (low + high) / 2 if x.uniform else columns @ shares
+        span = (1 + 2 * MARGIN) * (high - low)
+        variances = ((columns - centre[:, None]) / span[:, None]) ** 2 @ shares
+        self._basis = LinearBasis(centre, span, np.concatenate([[1.0], variances]))
+        self.parts = (Part("linear", 1, len(columns)),)
+        if isinstance(x.coding, Dates | Durations):
+            since = f" since {x.coding.origin}" if isinstance(x.coding, Dates) else ""
+            self.note = f"{label} is measured in days{since}."
+
+    def basis(self, size: int) -> Basis:
+        return self._basis
+
+    def through_origin(self) -> "Linear":
+        """Return the uncentred line, for a term whose lower-order terms are not in the model."""
+        line, basis = copy(self), self._basis
+        shift = np.concatenate([[0.0], (basis.centre / basis.span) ** 2])
+        line._basis = replace(basis, centre=0 * basis.centre, variances=basis.variances + shift)
+        return line
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        count = self._basis.width
+        return [self.label] if count == 1 else [f"{self.label}[{j + 1}]" for j in range(count)]
+
+    def expansion(self) -> Floats:
+        expansion = np.diag(np.concatenate([[1.0], 1 / self._basis.span]))
+        expansion[0, 1:] = -self._basis.centre / self._basis.span
+        return expansion

@@ -1,0 +1,95 @@
+"""B-splines as polynomials on cells, continued linearly beyond the last."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import Array, Floats, Indices
+from ssanova.kernels.base import Basis, Local, Part
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The polynomials of the B-splines that are not zero on each cell.
+
+    Cell c runs from ``breaks[c - 1]`` to ``breaks[c]``; the first and last are unbounded.
+    There the j-th B-spline from ``starts[c]`` is ``sum(table[d, j, c] * t**d)``, with
+    ``t = (u - origins[c]) * rates[c]``.
+    """
+
+    breaks: Floats
+    origins: Floats
+    rates: Floats
+    starts: Indices
+    table: Floats
+
+    def locate(self, u: Floats) -> tuple[Indices, Floats]:
+        """Return each value's cell, and its coordinate t there."""
+        cells = self.breaks.searchsorted(u, side="right")
+        return cells, (u - self.origins[cells]) * self.rates[cells]
+
+    def evaluate(self, u: Floats) -> Local:
+        """Evaluate the B-splines by Horner's rule."""
+        cells, t = self.locate(u)
+        values = self.table[-1].take(cells, axis=1)
+        for coefficients in self.table[-2::-1]:
+            values *= t
+            values += coefficients.take(cells, axis=1)
+        return Local(self.starts[cells], values, cells - 1 + t)
+
+
+def clamp(breaks: Floats, degree: int) -> Floats:
+    """Repeat the end breaks, which gives the knot sequence of the B-splines."""
+    return breaks[np.arange(-degree, len(breaks) + degree).clip(0, len(breaks) - 1)]
+
+
+def b_splines(breaks: Floats, degree: int) -> Pieces:
+    """Run the Cox-de Boor recurrence on the polynomial coefficients of all cells at once."""
+    knots, widths = clamp(breaks, degree), breaks[1:] - breaks[:-1]
+    count = len(widths)
+    table = np.zeros((degree + 1, degree + 1, count + 2))
+    inner = table[:, :, 1:-1]
+    inner[0, 0] = 1
+    for order in range(1, degree + 1):
+        first = np.arange(degree - order + 1, degree + 1)[:, None] + np.arange(count)
+        left = knots[first]
+        lower = inner[:, :order] / (knots[first + order] - left)
+        rising = lower * (breaks[:-1] - left)
+        rising[1:] += lower[:-1] * widths
+        inner[:, :order] -= rising
+        inner[:, 1 : order + 1] += rising
+    table[:2, :, 0] = inner[:2, :, 0]
+    table[0, -1, -1] = 1
+    table[1, -2:, -1] = -degree, degree
+    cells = np.arange(-1, count + 1)
+    starts = cells.clip(0, count - 1)
+    return Pieces(breaks, breaks[cells.clip(0)], 1 / widths[starts], starts, table)
+
+
+@dataclass(eq=False)
+class SplineBasis(Basis):
+    """Features that are splines of ``u = (x - centre) / span``."""
+
+    centre: float
+    span: float
+    pieces: Pieces
+    rotation: Floats
+    variances: Floats
+
+    def __post_init__(self) -> None:
+        self.width = self.pieces.table.shape[1]
+        self.cells = len(self.pieces.breaks) - 1
+        self.continuous = True
+
+    def local(self, *values: Array) -> Local:
+        return self.pieces.evaluate((values[0] - self.centre) / self.span)
+
+    def spectrum(self, part: Part, count: int) -> Floats:
+        known = super().spectrum(part, count)
+        if len(self.variances) - part.first >= part.dimension:
+            return known
+        # The k-th variance falls as k^-(degree + 1). A basis's last ones stray from that law.
+        trusted = max(1, min(len(known), (len(self.variances) - part.first) * 2 // 3))
+        beyond = np.arange(trusted + 1, min(count, part.dimension) + 1)
+        decay = ((trusted + 0.5) / (beyond + 0.5)) ** self.width
+        return np.concatenate([known[:trusted], known[trusted - 1] * decay])

@@ -1,0 +1,109 @@
+"""Summarise where a covariate's values lie, and place knots among them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ssanova.arrays import Floats
+
+_SORTED_ROWS = 20_000  # beyond this, binning is much faster than sorting
+_BINS = 4093  # a prime, so that values on a round grid do not sit on the edges
+_CROWDED = 1 / 512
+_BLOCK = 1 << 15
+_NUDGE = 1e-5 * np.pi  # breaks the exact ties of evenly spaced values, whatever their units
+
+
+class Support(NamedTuple):
+    """Increasing values, and the weight at each."""
+
+    nodes: Floats
+    weights: Floats
+
+
+def summarise(values: Floats, frequency: Floats | None, low: float, high: float) -> Support:
+    """Return the distinct values or, if rows are many, nodes with the same local moments."""
+    if len(values) > _SORTED_ROWS:
+        return _compress(values, frequency, low, high)
+    return _distinct(values, frequency)
+
+
+def merge_close(support: Support, tolerance: float) -> Support:
+    """Pool the nodes that are within `tolerance` of their neighbour."""
+    nodes, weights = support
+    apart = nodes[1:] - nodes[:-1] > tolerance
+    if apart.all():
+        return support
+    first = np.flatnonzero(np.concatenate(([True], apart)))
+    return Support(nodes[first], np.add.reduceat(weights, first))
+
+
+def _distinct(values: Floats, frequency: Floats | None) -> Support:
+    if frequency is None:
+        return merge_close(Support(np.sort(values), np.ones(len(values))), 0.0)
+    order = np.argsort(values)
+    return merge_close(Support(values[order], frequency[order]), 0.0)
+
+
+def _compress(values: Floats, frequency: Floats | None, low: float, high: float) -> Support:
+    """Replace each bin by its mean plus and minus its standard deviation.
+
+    A smooth function then keeps its average up to the cube of a bin's width. Crowded bins are
+    summarised again on their own range.
+    """
+    scale = (_BINS - 1e-3) / (high - low)
+    moments = np.zeros((3, _BINS))
+    for start in range(0, len(values), _BLOCK):
+        within = (values[start : start + _BLOCK] - low) * scale
+        bins = within.astype(np.intp)
+        within -= bins
+        weights = None if frequency is None else frequency[start : start + _BLOCK]
+        weighted = within if weights is None else within * weights
+        for moment, terms in zip(moments, (weights, weighted, weighted * within), strict=True):
+            moment += np.bincount(bins, terms, _BINS)
+    mass = moments[0]
+    mean, square = moments[1:] / np.where(mass > 0, mass, 1)
+    spread = np.sqrt(np.where(square - mean**2 > 1e-10, square - mean**2, 0))
+    crowded = mass > _CROWDED * mass.sum()
+    kept = np.flatnonzero((mass > 0) & ~crowded)
+    centres = kept + mean[kept]
+    nodes = np.concatenate([centres - spread[kept], centres + spread[kept]]) / scale + low
+    pieces = [Support(nodes.clip(low, high), np.tile(mass[kept] / 2, 2))]
+    if crowded.any():
+        rows = crowded[((values - low) * scale).astype(np.intp)]
+        pieces.append(
+            _refine(values[rows], None if frequency is None else frequency[rows], high - low)
+        )
+    return _distinct(*(np.concatenate(column) for column in zip(*pieces, strict=True)))
+
+
+def _refine(values: Floats, frequency: Floats | None, outer_range: float) -> Support:
+    low, high = values.min(), values.max()
+    if 0 < high - low < outer_range / 2:
+        return summarise(values, frequency, low, high)
+    return _distinct(values, frequency)
+
+
+def place_knots(support: Support, count: int) -> Floats:
+    """Choose about `count` nodes, evenly spaced in the natural scale of a cubic spline.
+
+    The spline's bandwidth varies as density^(-1/4), so a gap counts as gap^(3/4) weight^(1/4),
+    and never for more than one knot.
+    """
+    nodes, weights = support
+    if len(nodes) <= 1.25 * count:
+        return nodes
+    gaps = nodes[1:] - nodes[:-1]
+    lengths = np.sqrt(gaps * np.sqrt(gaps * (weights[1:] + weights[:-1])))
+    steps = lengths * ((count - 1) / lengths.sum())
+    wide = steps >= 1
+    while steps.max() > 1 and wide.sum() < count - 1:
+        steps = np.where(wide, 1, lengths * ((count - 1 - wide.sum()) / lengths[~wide].sum()))
+        wide = steps >= 1
+    chosen = np.zeros(len(nodes), dtype=bool)
+    chosen[1:][np.searchsorted(steps.cumsum(), np.arange(1, count - 1) - _NUDGE)] = True
+    chosen[0] = chosen[-1] = True
+    # The curve straightens across a wide gap, so it needs a knot at both ends of one.
+    wide = steps > 1 - _NUDGE
+    chosen[1:] |= wide
+    chosen[:-1] |= wide
+    return nodes[chosen]

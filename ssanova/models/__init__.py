@@ -1,0 +1,1 @@
+"""The smoothing spline ANOVA model and its results."""

@@ -1,0 +1,47 @@
+"""Tell the user why a fit did not reach its solution."""
+
+from ssanova.errors import ConvergenceWarning, SeparationWarning, warn
+from ssanova.fitting.engine import Fit
+from ssanova.fitting.layout import qualify
+from ssanova.fitting.newton import Status
+
+
+def warn_if_unfinished(fit: Fit) -> str:
+    """Issue at most one warning, and return its text for the summary."""
+    category = ConvergenceWarning
+    if fit.status in (Status.SEPARATED, Status.DIVERGED):
+        extent = "every" if fit.status is Status.SEPARATED else "some of the"
+        rows = "row" if fit.status is Status.SEPARATED else "rows"
+        category, message = (
+            SeparationWarning,
+            f"Separation by {' and '.join(_culprits(fit))}: the response is predicted perfectly "
+            f"in {extent} {rows}, so no finite estimate exists and no p-value is given. "
+            "Remove or simplify the term, or merge its levels.",
+        )
+    elif fit.status is Status.EXHAUSTED:
+        message = (
+            "The fit did not converge, so no p-value is given. Try method='reml', or fewer terms."
+        )
+    elif fit.stunted:
+        message = (
+            f"{' and '.join(fit.stunted)} reached the limit on the size of a basis, and may be "
+            "smoother than the exact spline. If a covariate is very skewed, try s(log(x))."
+        )
+    else:
+        return ""
+    warn(message, category)
+    return message
+
+
+def _culprits(fit: Fit) -> list[str]:
+    """Name the terms that vary most along the direction in which the fit runs away."""
+    solution, layout = fit.solution, fit.solution.layout
+    running = solution.step if fit.status is Status.DIVERGED else solution.coefficients
+    running = layout.restore(running)
+    sizes: dict[str, float] = {}
+    for placed in layout.blocks:
+        if placed.block.term.marginals or len(layout.designs[placed.function].terms) == 1:
+            label = qualify(layout.names[placed.function], placed.block.term.label)
+            size = float(running[placed.columns] ** 2 @ placed.block.variances)
+            sizes[label] = sizes.get(label, 0.0) + size
+    return [label for label, size in sizes.items() if size >= 0.1 * max(sizes.values())]

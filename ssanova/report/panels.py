@@ -1,0 +1,110 @@
+"""Decide what goes on each axis and in each panel of an estimate's figure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.errors import SSANOVAError
+from ssanova.frame.columns import Values, label_text
+from ssanova.report.estimate import COLUMNS, Estimate
+
+_MOST_SLICES = 8  # a number with no more values than this is shown as a set of curves
+_MOST_PANELS = 36
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The rows of an estimate that share one pair of axes.
+
+    Attributes
+    ----------
+    covariates, results : pandas.DataFrame
+        The rows' grid columns and estimates.
+    along : list of str
+        The covariates on the axes: two for a surface, otherwise one.
+    groups : list of str
+        The covariates that tell one curve from another.
+    reference : float or None
+        The value that means no effect.
+    """
+
+    label: str
+    subtitle: str
+    covariates: pd.DataFrame
+    results: pd.DataFrame
+    supported: Any
+    along: list[str]
+    groups: list[str]
+    rugs: dict[str, Values]
+    reference: float | None
+
+
+def show(value: Any) -> str:
+    """Spell a covariate's value briefly."""
+    if isinstance(value, pd.Timestamp) and value == value.normalize():
+        return str(value.date())
+    return f"{value:.6g}" if isinstance(value, float) else label_text(value)
+
+
+def describe(names: list[str], values: Any) -> str:
+    """Spell the values of several covariates."""
+    return ", ".join(f"{name} = {show(value)}" for name, value in zip(names, values, strict=True))
+
+
+def is_labels(column: pd.Series) -> bool:
+    """Tell a factor from a number or a date."""
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def subsets(frame: pd.DataFrame, names: list[str]) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Yield each combination of the named columns' values, with its rows' positions."""
+    if not names:
+        yield (), np.arange(len(frame))
+        return
+    for values, rows in frame.reset_index(drop=True).groupby(names, observed=True):
+        yield values, rows.index.to_numpy()
+
+
+def arrange(estimate: Estimate, alpha: float) -> list[Panel]:
+    """Split an estimate into panels."""
+    frame = estimate.summary_frame(alpha).reset_index(drop=True)
+    covariates, results = frame.drop(columns=list(COLUMNS)), frame[list(COLUMNS)]
+    backdrop, counts = estimate._backdrop(), covariates.nunique()
+    supported = np.resize(True if backdrop.supported is None else backdrop.supported, len(frame))
+    held = [name for name in covariates if counts[name] == 1]
+    along, rest = _axes(covariates.drop(columns=held))
+    groups, facets = ([], rest) if len(along) == 2 else (rest[:1], rest[1:])
+    if facets and len(covariates[facets].drop_duplicates()) > _MOST_PANELS:
+        raise SSANOVAError(
+            f"A figure of {estimate.label} would need over {_MOST_PANELS} panels. "
+            f"Choose a few values of {' and '.join(facets)} with at=."
+        )
+    return [
+        Panel(
+            estimate.label,
+            describe(
+                facets + held, [*values, *(covariates[name].dropna().iloc[0] for name in held)]
+            ),
+            covariates.iloc[rows],
+            results.iloc[rows],
+            supported[rows],
+            along,
+            groups,
+            backdrop.rugs,
+            estimate._reference,
+        )
+        for values, rows in subsets(covariates, facets)
+    ]
+
+
+def _axes(varying: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """Put the numbers with many values on the axes, or failing those the first covariate."""
+    if varying.columns.empty:
+        raise SSANOVAError("No covariate varies, so there is nothing to plot. Use effect(name).")
+    numbers = [name for name in varying if not is_labels(varying[name])]
+    along = [name for name in numbers if varying[name].nunique() > _MOST_SLICES][:2]
+    along = along or numbers[:1] or [varying.columns[0]]
+    return along, [name for name in varying if name not in along]
