@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 import ssanova as ss
-from benchmarks.peers import run_r
+from benchmarks.peers import run_script
 from benchmarks.workloads import SCENARIOS, accuracy_scenario
 
 
@@ -30,7 +30,7 @@ def score_peers(problems, folder):
     pd.DataFrame(jobs, columns=["name", "formula", "family"]).to_csv(folder / "jobs.csv")
     for key, problem in problems.items():
         problem.data.to_csv(folder / f"{names[key]}.csv", index=False)
-    run_r("accuracy.R", folder)
+    run_script("accuracy.R", folder)
     for key, problem in problems.items():
         fits = pd.read_csv(folder / f"{names[key]}.fits.csv")
         for peer in ("gss", "mgcv"):

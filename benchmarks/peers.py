@@ -1,4 +1,8 @@
-"""Run R scripts. The environment variable RSCRIPT names the Rscript to use."""
+"""Run the peers, each in a process of its own.
+
+The environment variables RSCRIPT and PEER_PYTHON name the Rscript that has gss and mgcv, and
+the Python that has gamrs.
+"""
 
 import os
 import subprocess
@@ -7,9 +11,10 @@ from pathlib import Path
 HERE = Path(__file__).parent
 
 
-def run_r(script, *arguments, threads=1):
-    """Run one of this folder's R scripts, and return what it prints."""
-    command = [os.environ.get("RSCRIPT", "Rscript"), HERE / script, *map(str, arguments)]
+def run_script(script, *arguments, threads=1):
+    """Run one of this folder's scripts, and return what it prints."""
+    variable, default = ("RSCRIPT", "Rscript") if script.endswith(".R") else ("PEER_PYTHON", "python")
+    command = [os.environ.get(variable, default), HERE / script, *map(str, arguments)]
     limits = {"OPENBLAS_NUM_THREADS": str(threads), "OMP_NUM_THREADS": str(threads)}
     done = subprocess.run(command, env=os.environ | limits, stdout=subprocess.PIPE, check=True)
     return done.stdout.decode()

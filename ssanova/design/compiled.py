@@ -9,6 +9,9 @@ from numba.extending import intrinsic
 
 from ssanova.arrays import Array, Floats
 
+Runs = tuple[Array, Floats, Array, Array]  # starts, runs, offsets, lengths
+
+_ONE, _TWO, _THREE = np.uint64(1), np.uint64(2), np.uint64(3)
 _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
@@ -41,171 +44,143 @@ def _add_run(typing: Any, target: Any, at: Any, factor: Any, source: Any, start:
 
 @_kernel
 def locate(
+    start: Array,
+    values: Floats,
     x: Floats,
     centre: float,
     span: float,
     guide: Array,
     breaks: Floats,
-    origins: Floats,
-    rates: Floats,
-    starts: Array,
+    cells: Floats,
     table: Floats,
-) -> tuple[Array, Floats, Floats]:
-    """Evaluate B-splines as `Pieces.evaluate` does; the guide narrows the search for the cell."""
-    start, position = np.empty(len(x), dtype=np.intp), np.empty(len(x))
-    degree, width = table.shape[1] - 1, table.shape[2]
-    values = np.zeros((len(x), width))
+) -> Floats:
+    """Fill in B-splines as `Pieces.evaluate` does, and return the positions.
+
+    Each row of `cells` has a cell's origin, rate and start. The guide narrows the search.
+    """
+    position = np.empty(len(x))
+    powers, width = table.shape[1:]
     steps = len(guide) - 1
     pace = steps / (breaks[-1] - breaks[0])
     for i in range(len(x)):
         u = (x[i] - centre) / span
-        step = int(min(max((u - breaks[0]) * pace, 0.0), steps - 1.0))
-        cell, last = guide[step] if step else 0, guide[step + 1]
+        step = np.uint64(min(max((u - breaks[0]) * pace, 0.0), steps - 1.0))
+        cell, last = guide[step], guide[step + _ONE]
         while cell < last:
-            middle = (cell + last) >> 1
-            cell, last = (middle + 1, last) if breaks[middle] <= u else (cell, middle)
-        t = (u - origins[cell]) * rates[cell]
-        start[i], position[i] = starts[cell], cell - 1 + t
-        power = 1.0
-        for d in range(degree + 1):
-            if width == 4:
-                _add_run(values, 4 * i, power, table, 4 * (cell * (degree + 1) + d))
-            else:
-                for j in range(width):
-                    values[i, j] += power * table[cell, d, j]
-            power *= t
-    return start, values, position
+            middle = (cell + last) >> _ONE
+            cell, last = (middle + _ONE, last) if breaks[middle] <= u else (cell, middle)
+        t = (u - cells[cell, 0]) * cells[cell, 1]
+        start[i], position[i] = cells[cell, 2], np.intp(cell) - 1 + t
+        if powers == width == 4:  # the cubic, unrolled
+            for j in range(4):
+                upper = table[cell, 2, j] + t * table[cell, 3, j]
+                values[i, j] = table[cell, 0, j] + t * (table[cell, 1, j] + t * upper)
+            continue
+        for j in range(width):
+            value = 0.0
+            for power in range(powers - 1, -1, -1):
+                value = value * t + table[cell, power, j]
+            values[i, j] = value
+    return position
 
 
 @_kernel
 def multiply(
-    places: Array, entries: Floats, size: int, start: Array, values: Floats
-) -> tuple[Array, Floats]:
-    """Return each row's Kronecker product with a basis that has `size` coordinates."""
-    rows, count, width = len(places), places.shape[1], values.shape[1]
-    new_places = np.empty((rows, count * width), dtype=np.intp)
-    new_entries = np.empty((rows, count * width))
-    for i in range(rows):
-        for a in range(count):
-            for j in range(width):
-                new_places[i, a * width + j] = places[i, a] * size + start[i] + j
-                new_entries[i, a * width + j] = entries[i, a] * values[i, j]
-    return new_places, new_entries
-
-
-@_kernel
-def write_runs(
     starts: Array,
     runs: Floats,
-    run: int,
-    offset: int,
-    places: Array,
-    entries: Floats,
+    left_starts: Array,
+    left_runs: Floats,
+    left_lengths: Array,
     size: int,
-    start: Array,
-    values: Floats,
-) -> int:
-    """Store the same product as `multiply`, as runs from `run` on; return the next free run."""
-    width = values.shape[1]
-    for a in range(places.shape[1]):
-        for first in range(0, width, 4):
-            for i in range(len(places)):
-                starts[i, run] = offset + places[i, a] * size + start[i] + first
-                entry = entries[i, a]
-                for j in range(4):
-                    runs[i, run, j] = entry * values[i, first + j] if first + j < width else 0.0
-            run += 1
-    return run
+    right_starts: Array,
+    right_runs: Floats,
+) -> None:
+    """Fill in each row's Kronecker product of two sets of runs, the right one on `size` columns."""
+    run = 0
+    for a in range(len(left_starts)):
+        for j in range(left_lengths[a]):
+            for b in range(len(right_starts)):
+                for i in range(starts.shape[1]):
+                    starts[run, i] = (left_starts[a, i] + j) * size + right_starts[b, i]
+                    entry = left_runs[a, i, j]
+                    for k in range(4):
+                        runs[run, i, k] = entry * right_runs[b, i, k]
+                run += 1
 
 
 @_kernel
-def times(starts: Array, runs: Floats, coefficients: Floats) -> Floats:
+def times(starts: Array, runs: Floats, offsets: Array, coefficients: Floats) -> Floats:
     """Return X b."""
-    result = np.empty(len(starts))
-    for i in range(len(starts)):
-        total = 0.0
-        for r in range(starts.shape[1]):
-            total += _dot(runs, i, r, coefficients, starts[i, r])
-        result[i] = total
+    result = np.zeros(starts.shape[1])
+    for a in range(len(starts)):
+        start, run, offset = starts[a], runs[a], offsets[a]
+        for i in range(len(result)):
+            result[i] += _dot(run, i, coefficients, offset + start[i])
     return result
 
 
 @_kernel
-def _dot(runs: Floats, i: int, r: int, vector: Floats, at: Any) -> float:
-    first = runs[i, r, 0] * vector[at] + runs[i, r, 1] * vector[at + np.uint32(1)]
-    return first + (
-        runs[i, r, 2] * vector[at + np.uint32(2)] + runs[i, r, 3] * vector[at + np.uint32(3)]
-    )
-
-
-@_kernel
-def add_sums(total: Floats, starts: Array, runs: Floats, weights: Floats) -> None:
+def add_sums(total: Floats, starts: Array, runs: Floats, offsets: Array, weights: Floats) -> None:
     """Add X'w to the total."""
-    count = starts.shape[1]
-    for i in range(len(starts)):
-        for r in range(count):
-            _add_run(total, starts[i, r], weights[i], runs, 4 * (i * count + r))
+    for a in range(len(starts)):
+        start, run, offset = starts[a], runs[a], offsets[a]
+        for i in range(len(weights)):
+            _add_run(total, offset + start[i], weights[i], run, 4 * i)
 
 
 @_kernel
 def add_products(
-    total: Floats,
-    starts: Array,
-    runs: Floats,
-    lengths: Array,
-    other_starts: Array,
-    other_runs: Floats,
-    weights: Floats,
-    same: bool,
+    total: Floats, left: Runs, right: Runs, weights: Floats, same: bool
 ) -> None:
-    """Add X'WZ to the total or, if Z is the `same` as X, its blocks on one side of the diagonal."""
-    stride, count = total.shape[1], other_starts.shape[1]
-    # One pair of runs touches a small part of the total, which then stays in the cache.
-    for begin in range(0, len(starts), 512):
-        for a in range(starts.shape[1]):
-            for b in range(a if same else 0, count):
-                share = 0.5 if same and a == b else 1.0
-                for i in range(begin, min(begin + 512, len(starts))):
-                    corner = np.intp(starts[i, a]) * stride + other_starts[i, b]
-                    weight, source = share * weights[i], 4 * (i * count + b)
-                    if lengths[a] == 4:
-                        for j in range(4):  # a fixed count, which is unrolled
-                            _add_run(
-                                total,
-                                corner + j * stride,
-                                weight * runs[i, a, j],
-                                other_runs,
-                                source,
-                            )
-                    else:
-                        for j in range(lengths[a]):
-                            _add_run(
-                                total,
-                                corner + j * stride,
-                                weight * runs[i, a, j],
-                                other_runs,
-                                source,
-                            )
+    """Add X'WZ to the total or, if Z is the `same` as X, its blocks on one side of the diagonal.
+
+    One pair of runs touches a small part of the total, which so stays in the cache.
+    """
+    starts, runs, offsets, lengths = left
+    other_starts, other_runs, other_offsets, _ = right
+    stride = total.shape[1]
+    for a in range(len(starts)):
+        start, run = starts[a], runs[a]
+        for b in range(a if same else 0, len(other_starts)):
+            other_start, other = other_starts[b], other_runs[b]
+            corner, share = offsets[a] * stride + other_offsets[b], 0.5 if same and a == b else 1.0
+            if lengths[a] == 4:
+                for i in range(len(weights)):
+                    at, weight = corner + start[i] * stride + other_start[i], share * weights[i]
+                    entries = weight * run[i, 0], weight * run[i, 1], weight * run[i, 2], weight * run[i, 3]
+                    for j in range(4):
+                        _add_run(total, at + j * stride, entries[j], other, 4 * i)
+                continue
+            for j in range(lengths[a]):
+                for i in range(len(weights)):
+                    at = corner + (start[i] + j) * stride + other_start[i]
+                    _add_run(total, at, share * weights[i] * run[i, j], other, 4 * i)
 
 
 @_kernel
-def quadratic(
-    matrix: Floats,
-    starts: Array,
-    runs: Floats,
-    lengths: Array,
-    other_starts: Array,
-    other_runs: Floats,
-) -> Floats:
-    """Return the diagonal of X M Z'."""
-    result, flat, stride = np.zeros(len(starts)), matrix.reshape(-1), np.uint64(matrix.shape[1])
-    for i in range(len(starts)):
-        total = 0.0
-        for a in range(starts.shape[1]):
-            for j in range(lengths[a]):
-                row, inner = (starts[i, a] + np.uint64(j)) * stride, 0.0
-                for b in range(other_starts.shape[1]):
-                    inner += _dot(other_runs, i, b, flat, row + other_starts[i, b])
-                total += runs[i, a, j] * inner
-        result[i] = total
+def quadratic(matrix: Floats, left: Runs, right: Runs, symmetric: bool) -> Floats:
+    """Return the diagonal of X M Z'; if it is `symmetric`, from one side of M's diagonal."""
+    starts, runs, offsets, lengths = left
+    other_starts, other_runs, other_offsets, _ = right
+    result, stride = np.zeros(starts.shape[1]), matrix.shape[1]
+    rows = np.empty((len(result), 4))  # part of X M
+    for b in range(len(other_starts)):
+        other_start, rows[:] = other_starts[b], 0
+        for a in range(b + 1 if symmetric else len(starts)):
+            start, run = starts[a], runs[a]
+            corner, share = offsets[a] * stride + other_offsets[b], 2.0 if symmetric and a < b else 1.0
+            for i in range(len(result)):
+                at = corner + start[i] * stride + other_start[i]
+                for j in range(lengths[a]):
+                    _add_run(rows, 4 * i, share * run[i, j], matrix, at + j * stride)
+        other, flat = other_runs[b], rows.reshape(-1)
+        for i in range(len(result)):
+            result[i] += _dot(other, i, flat, 4 * i)
     return result
+
+
+@njit(inline="always")
+def _dot(run: Floats, i: int, vector: Floats, start: Any) -> float:
+    at = np.uint64(start)  # unsigned, so that no index is checked for being negative
+    first = run[i, 0] * vector[at] + run[i, 1] * vector[at + _ONE]
+    return first + run[i, 2] * vector[at + _TWO] + run[i, 3] * vector[at + _THREE]

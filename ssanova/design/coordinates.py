@@ -1,7 +1,9 @@
 """What the fitter needs from a block of rows, and the dense way to provide it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -38,8 +40,21 @@ class Rows(ABC):
         """Add X' diag(w) Z to `total`, Z being the other rows; if Z is X, one half M of M + M'."""
 
     @abstractmethod
-    def quadratic(self, matrix: Floats, other: Any) -> Floats:
-        """Return the diagonal of X M Z'."""
+    def quadratic(self, matrix: Floats, other: Any, symmetric: bool) -> Floats:
+        """Return the diagonal of X M Z'; `symmetric` promises that Z is X and M is M'."""
+
+
+def outer_products(roots: Sequence[Floats]) -> dict[tuple[int, int], Floats]:
+    """Return the upper blocks of the matrix whose root has these blocks of rows."""
+    pairs = combinations_with_replacement(range(len(roots)), 2)
+    return {(j, k): roots[j] @ roots[k].T for j, k in pairs}
+
+
+def quadratic_forms(rows: Sequence[Rows], blocks: dict[tuple[int, int], Floats]) -> Floats:
+    """Return X_j M_jk X_k' for each unit, of shape (k, k, units), from M's upper blocks."""
+    upper = {(j, k): rows[j].quadratic(block, rows[k], j == k) for (j, k), block in blocks.items()}
+    count = range(len(rows))
+    return np.array([[upper[min(j, k), max(j, k)] for k in count] for j in count])
 
 
 class Coordinates(ABC):
@@ -47,8 +62,8 @@ class Coordinates(ABC):
 
     Attributes
     ----------
-    size, features : int
-        The numbers of coordinates and of features.
+    size : int
+        The number of coordinates.
     block_rows, row_bytes : int
         How many rows to take at once, and the memory that each takes.
     row_cost : float
@@ -58,7 +73,6 @@ class Coordinates(ABC):
     """
 
     size: int
-    features: int
     block_rows: int
     row_bytes: int
     row_cost: float
@@ -100,7 +114,7 @@ class DenseRows(Rows):
             scaled = self.matrix * np.sqrt(weights / 2)
             total += scaled @ scaled.T  # NumPy sees the symmetry and calls syrk
 
-    def quadratic(self, matrix: Floats, other: "DenseRows") -> Floats:
+    def quadratic(self, matrix: Floats, other: "DenseRows", symmetric: bool) -> Floats:
         return np.einsum("ij,ij->j", self.matrix, matrix @ other.matrix)
 
 
@@ -109,7 +123,7 @@ class DenseCoordinates(Coordinates):
 
     def __init__(self, design: Design, transform: Floats | None = None) -> None:
         self._design, self._transform, self.key = design, transform, self
-        self.size = self.features = design.size if transform is None else transform.shape[1]
+        self.size = design.size
         self.row_bytes = 8 * max(design.size, 1)
         self.block_rows = max(1024, _BLOCK_BYTES // self.row_bytes)
         self.row_cost = dense_row_cost(design)

@@ -7,7 +7,7 @@ from math import ceil, prod
 
 import numpy as np
 
-from ssanova.arrays import Floats, Indices
+from ssanova.arrays import Floats, Indices, Mask
 from ssanova.design.terms import Subspace, Term
 from ssanova.errors import SSANOVAError
 from ssanova.kernels import Basis
@@ -79,6 +79,12 @@ class Design:
         self.terms = [self._add_term(term) for term in terms]
         self.blocks = [block for term in self.terms for block in term.blocks]
 
+    @property
+    def penalised(self) -> Mask:
+        """Which columns are penalised."""
+        flags = [block.subspace.penalised for block in self.blocks]
+        return np.repeat(flags, [len(block.variances) for block in self.blocks])
+
     def keeping(self, terms: Collection[Term]) -> "Design":
         """Return the design of only these terms, each with the features that it has here."""
         kept = [each.term for each in self.terms if each.term in terms]
@@ -106,6 +112,8 @@ def largest_products(spectra: Sequence[Floats], count: int) -> tuple[Indices, Fl
 
     The first array has the entries' positions, one row for each spectrum.
     """
+    if len(spectra) == 1 and (count >= len(spectra[0]) or spectra[0][count] < 0.9999 * spectra[0][count - 1]):
+        return np.arange(len(spectra[0][:count]))[None], spectra[0][:count]  # already in order
     index, products = np.zeros((0, 1), dtype=np.intp), np.ones(1)
     for spectrum in spectra:
         crossed = (products[:, None] * spectrum).ravel()
@@ -127,12 +135,13 @@ def initial_design(terms: Sequence[Term], observations: float, copies: int = 1) 
     sizes, ranks = {}, {}
     for term in terms:
         curves = sum(any(part.curved for part in m.parts) for m in term.marginals)
-        features = max(14, ceil(6.5 * pace - 10 if curves == 1 else 1.3 * pace))
+        features = max(15, ceil(min(10 * pace, observations / 100) if curves == 1 else 1.8 * pace))
         sizes[term] = tuple(marginal.size_for(features) for marginal in term.marginals)
         for subspace in term.subspaces:
             if subspace.penalised:
                 levels = prod(part.dimension for part in subspace.parts if not part.curved)
-                rank = ceil((3.5 if len(term.marginals) == 1 else 2.5) * pace)
+                bends = sum(part.curved for part in subspace.parts)
+                rank = ceil((3.5 if curves == 1 else 2.5 if bends < 2 else 9) * pace)
                 ranks[subspace.label] = min(levels * rank, subspace.dimension)
     _check_size(
         {s.label: copies * ranks.get(s.label, s.dimension) for t in terms for s in t.subspaces}

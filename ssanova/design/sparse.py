@@ -4,10 +4,12 @@ A row is held as runs of four neighbouring coordinates. The work for each row th
 the formula alone and not on the number of knots, and no covariate is rounded.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import accumulate, pairwise
 from math import ceil, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import khatri_rao
@@ -23,6 +25,7 @@ RUN = 4
 _FEWEST_OPERATIONS = 3e6  # nanoseconds of dense work, below which numba is not worth loading
 _FEWEST_ROWS = 8000
 _MOST_COORDINATES = 5000
+_BLOCK_ROWS = 1 << 14
 _GUIDE = 4096
 
 
@@ -47,41 +50,53 @@ def _coordinate_count(term: TermDesign) -> int:
     return prod(len(basis.rotation) for basis in term.bases)
 
 
-def _run_lengths(term: TermDesign) -> list[int]:
-    """Runs lie along the widest basis; each entry of the other bases starts its own."""
-    *others, widest = sorted(basis.width for basis in term.bases) or [1]
-    return prod(others) * [min(RUN, widest - RUN * run) for run in range(ceil(widest / RUN))]
+def _run_lengths(widths: Sequence[int]) -> list[int]:
+    """Runs lie along the last basis; each entry of the other bases starts its own."""
+    *others, last = widths or [1]
+    return prod(others) * [min(RUN, last - RUN * run) for run in range(ceil(last / RUN))]
+
+
+def _term_lengths(term: TermDesign) -> list[int]:
+    return _run_lengths(sorted(basis.width for basis in term.bases))
 
 
 def _row_cost(design: Design) -> float:
-    lengths = [length for term in design.terms for length in _run_lengths(term)]
-    return 6 * len(lengths) + sum(lengths) * len(lengths) / 3
+    lengths = [length for term in design.terms for length in _term_lengths(term)]
+    return 10 * len(lengths) + sum(lengths) * len(lengths) / 2
+
+
+class Runs(NamedTuple):
+    """In run r, row i has ``values[r, i]`` at the four coordinates from ``starts[r, i]``."""
+
+    starts: Array
+    values: Floats
+
+    @classmethod
+    def empty(cls, runs: int, rows: int) -> "Runs":
+        """Allocate."""
+        return cls(np.empty((runs, rows), dtype=np.int32), np.empty((runs, rows, RUN)))
 
 
 @dataclass
 class SparseRows(Rows):
-    """Row i has ``values[i, r, :lengths[r]]`` at the coordinates from ``starts[i, r]``."""
+    """Runs, each with the offset of its term and the number of its entries that are in use."""
 
-    starts: Array
-    values: Floats
-    lengths: Array
+    runs: tuple[Array, Floats, Array, Array]
     positions: dict[Basis, Array]
 
     def times(self, coefficients: Floats) -> Floats:
         if coefficients.ndim > 1:
             return np.array([self.times(each) for each in coefficients])
-        return _compiled().times(self.starts, self.values, np.ascontiguousarray(coefficients))
+        return _compiled().times(*self.runs[:3], np.ascontiguousarray(coefficients))
 
     def add_sums(self, total: Floats, weights: Floats) -> None:
-        _compiled().add_sums(total, self.starts, self.values, np.array(weights))
+        _compiled().add_sums(total, *self.runs[:3], weights)
 
     def add_products(self, total: Floats, weights: Floats, other: "SparseRows") -> None:
-        left, right = (self.starts, self.values, self.lengths), (other.starts, other.values)
-        _compiled().add_products(total, *left, *right, np.array(weights), other is self)
+        _compiled().add_products(total, self.runs, other.runs, weights, other is self)
 
-    def quadratic(self, matrix: Floats, other: "SparseRows") -> Floats:
-        left, right = (self.starts, self.values, self.lengths), (other.starts, other.values)
-        return _compiled().quadratic(np.ascontiguousarray(matrix), *left, *right)
+    def quadratic(self, matrix: Floats, other: "SparseRows", symmetric: bool) -> Floats:
+        return _compiled().quadratic(np.ascontiguousarray(matrix), self.runs, other.runs, symmetric)
 
 
 class SparseCoordinates(Coordinates):
@@ -90,14 +105,16 @@ class SparseCoordinates(Coordinates):
     def __init__(self, design: Design) -> None:
         self._terms = design.terms
         self.key = tuple(term.bases for term in design.terms)
-        ends = np.cumsum([0, *map(_coordinate_count, design.terms)]).tolist()
-        self._spans = [slice(start, stop) for start, stop in zip(ends, ends[1:], strict=False)]
+        lengths = [_term_lengths(term) for term in design.terms]
+        self._spans = _consecutive(map(_coordinate_count, design.terms))
+        self._runs = _consecutive(map(len, lengths))
+        self._lengths = np.concatenate(lengths)
+        self._offsets = np.repeat([span.start for span in self._spans], list(map(len, lengths)))
         self._rotations = [_rotation(term) for term in design.terms]
-        self._lengths = np.array([n for term in design.terms for n in _run_lengths(term)])
         self._guides: dict[Basis, tuple[Any, ...]] = {}
-        self.size, self.features = ends[-1] + RUN - 1, design.size  # a last run may overhang
+        self.size = self._spans[-1].stop + RUN - 1  # the last run may overhang
         self.row_bytes = 44 * len(self._lengths)
-        self.block_rows, self.row_cost = 1 << 14, _row_cost(design)
+        self.block_rows, self.row_cost = _BLOCK_ROWS, _row_cost(design)
 
     def expand(self, coefficients: Floats) -> Floats:
         expanded = np.zeros((self.size, *coefficients.shape[1:]))
@@ -106,41 +123,53 @@ class SparseCoordinates(Coordinates):
         return expanded
 
     def contract(self, sums: Floats) -> Floats:
-        return np.concatenate(
-            [r.T @ sums[s] for r, s in zip(self._rotations, self._spans, strict=True)]
-        )
+        pairs = zip(self._rotations, self._spans, strict=True)
+        return np.concatenate([rotation.T @ sums[span] for rotation, span in pairs])
 
     def rows(self, encoded: Encoded, count: int) -> SparseRows:
-        starts = np.empty((count, len(self._lengths)), dtype=np.uint32)
-        values = np.empty((count, len(self._lengths), RUN))
-        located: dict[Basis, tuple[Array, Floats, Array]] = {}
-        run = 0
-        for term, span in zip(self._terms, self._spans, strict=True):
-            for marginal, basis in zip(term.term.marginals, term.bases, strict=True):
-                if basis not in located:
-                    located[basis] = self._locate(basis, [encoded[v] for v in marginal.variables])
-            bases = [term.bases[k] for k in _by_width(term)]
-            # All but the widest basis multiply into the entries that start the runs.
-            places, entries = np.zeros((count, 1), dtype=np.intp), np.ones((count, 1))
-            for basis in bases[:-1]:
-                grown = len(basis.rotation), *located[basis][:2]
-                places, entries = _compiled().multiply(places, entries, *grown)
-            last = (
-                (len(bases[-1].rotation), *located[bases[-1]][:2])
-                if bases
-                else (1, places[:, 0], entries)
-            )
-            run = _compiled().write_runs(starts, values, run, span.start, places, entries, *last)
-        return SparseRows(starts, values, self._lengths, {b: at[2] for b, at in located.items()})
+        starts, values = Runs.empty(len(self._lengths), count)
+        positions: dict[Basis, Array] = {}
+        for term, runs in zip(self._terms, self._runs, strict=True):
+            self._fill(Runs(starts[runs], values[runs]), term, encoded, positions)
+        return SparseRows((starts, values, self._offsets, self._lengths), positions)
 
-    def _locate(self, basis: Basis, values: list[Array]) -> tuple[Array, Floats, Array]:
-        """Evaluate a basis, with one row of the table in each row of the values."""
-        if not isinstance(basis, SplineBasis):
-            start, entries, position = basis.local(*values)
-            return np.array(start, dtype=np.intp), np.ascontiguousarray(entries.T), position
-        if basis not in self._guides:
-            self._guides[basis] = _guide(basis)
-        return _compiled().locate(np.array(values[0]), *self._guides[basis])
+    def _fill(
+        self, target: Runs, term: TermDesign, encoded: Encoded, positions: dict[Basis, Array]
+    ) -> None:
+        """Multiply a term's bases together, writing the last product straight to the target."""
+        count, widths, product = target.starts.shape[1], list[int](), None
+        if not term.bases:
+            target.starts[:], target.values[:], target.values[..., 0] = 0, 0, 1
+        for k in _by_width(term):
+            basis, names = term.bases[k], term.term.marginals[k].variables
+            factor = target if len(term.bases) == 1 else Runs.empty(ceil(basis.width / RUN), count)
+            positions[basis] = self._locate(factor, basis, [encoded[name] for name in names])
+            lengths = np.array(_run_lengths(widths))
+            widths.append(basis.width)
+            if product is not None:
+                last = len(widths) == len(term.bases)
+                grown = target if last else Runs.empty(len(_run_lengths(widths)), count)
+                _compiled().multiply(*grown, *product, lengths, len(basis.rotation), *factor)
+                factor = grown
+            product = factor
+
+    def _locate(self, target: Runs, basis: Basis, values: list[Array]) -> Array:
+        """Fill in one basis's runs, and return the rows' positions."""
+        if isinstance(basis, SplineBasis) and basis.width <= RUN:
+            if basis not in self._guides:
+                self._guides[basis] = _guide(basis)
+            x = np.require(values[0], float, "CW")
+            return _compiled().locate(target.starts[0], target.values[0], x, *self._guides[basis])
+        start, entries, position = basis.local(*values)
+        target.values[-1] = 0
+        for run, first in enumerate(range(0, basis.width, RUN)):
+            target.starts[run] = start + first
+            target.values[run, :, : basis.width - first] = entries[first : first + RUN].T
+        return position
+
+
+def _consecutive(sizes: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
 def _by_width(term: TermDesign) -> list[int]:
@@ -155,7 +184,11 @@ def _rotation(term: TermDesign) -> Floats:
 def _guide(basis: SplineBasis) -> tuple[Any, ...]:
     """Pack a spline for the compiled search, with the cell at each of many evenly spaced points."""
     pieces = basis.pieces
-    guide = pieces.locate(np.linspace(pieces.breaks[0], pieces.breaks[-1], _GUIDE + 1))[0]
-    table = np.ascontiguousarray(pieces.table.transpose(2, 0, 1))
-    cells = (pieces.breaks, pieces.origins, pieces.rates, pieces.starts)
-    return (basis.centre, basis.span, guide, *cells, table)
+    points = np.linspace(pieces.breaks[0], pieces.breaks[-1], _GUIDE + 1)
+    guide = pieces.breaks.searchsorted(points, side="right").astype(np.uint64)
+    guide[0] = 0  # the first step also takes whatever lies to its left
+    powers, width, count = pieces.table.shape
+    table = np.zeros((count, powers, RUN))
+    table[..., :width] = pieces.table.transpose(2, 0, 1)
+    cells = np.column_stack([pieces.origins, pieces.rates, pieces.starts])
+    return basis.centre, basis.span, guide, pieces.breaks, cells, table

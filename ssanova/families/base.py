@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from ssanova.arrays import Array, Floats
-from ssanova.errors import DataError, FormulaError, SSANOVAError, check_choice
+from ssanova.errors import DataError, FormulaError, check_choice
 from ssanova.frame.columns import Values
 
 
@@ -144,9 +144,9 @@ class Family(ABC):
     def quantities(self) -> dict[str, Quantity]:
         """Return what ``which=`` may ask for: at least "mean" and "linear"."""
 
-    def statistic(self, y: Array) -> Floats:
+    def statistic(self, y: Array) -> Floats | None:
         """Return t, of shape (k, units), if the log-likelihood is ``t'eta - b(eta)``."""
-        raise SSANOVAError(f"GACV is not defined for the {self.name} family. Use method='gcv'.")
+        return None
 
     def observed(self, y: Array) -> Floats:
         """Return the responses in the form of the quantity "mean"."""

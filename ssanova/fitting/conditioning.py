@@ -43,10 +43,7 @@ def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:
 
 def condition(design: Design, units: Units) -> Conditioner:
     """Make the free columns orthonormal, and project them out of the penalised ones."""
-    penalised = np.zeros(design.size, dtype=bool)
-    for block in design.blocks:
-        penalised[block.columns] = block.subspace.penalised
-    triangle = _triangle(design, units)
+    penalised, triangle = design.penalised, _triangle(design, units, units.weights)
     kept = _independent(triangle, np.flatnonzero(~penalised))
     dropped = np.setdiff1d(np.flatnonzero(~penalised), kept)
     orthonormal, factor = np.linalg.qr(triangle[:, kept])
@@ -59,12 +56,19 @@ def condition(design: Design, units: Units) -> Conditioner:
     return Conditioner(transform, residual[:, dropped])
 
 
-def _triangle(design: Design, units: Units) -> Floats:
+def loses_rank(design: Design, units: Units, rows: Mask) -> bool:
+    """Tell whether the free columns have a lower rank on these rows than on all."""
+    free = np.flatnonzero(~design.penalised)
+    whole, part = (_triangle(design, units, w) for w in (units.weights, units.weights * rows))
+    return len(_independent(part, free)) < len(_independent(whole, free))
+
+
+def _triangle(design: Design, units: Units, weights: Floats) -> Floats:
     """Return R of the design's QR factorisation, which keeps the digits that R'R loses."""
     coordinates, triangle = DenseCoordinates(design), np.zeros((0, design.size))
     for span in units.spans(max(coordinates.block_rows, 4 * design.size)):
         block = units[span]
-        rows = coordinates.rows(block.encoded, len(block)).matrix * np.sqrt(block.weights)
+        rows = coordinates.rows(block.encoded, len(block)).matrix * np.sqrt(weights[span])
         triangle = np.linalg.qr(np.vstack([triangle, rows.T]), mode="r")
     return triangle
 

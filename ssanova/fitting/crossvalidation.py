@@ -5,6 +5,7 @@ A unit's leverage is H_i = X_i G^-1 X_i', the derivative of its predictors in it
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from ssanova.fitting.search import Point, Search, descend
 from ssanova.fitting.solution import Slopes, Solution
 
 _DIFFERENCE = 0.02
+_HOPELESS = 20  # a start that scores this much worse than the pilot is not followed
 
 
 class CrossValidation(ABC):
@@ -63,24 +65,34 @@ class CrossValidation(ABC):
         """Descend from the pilot fit and from the similar criterion's minimum; keep the better."""
         similar = self._search.at(pilot.solution.quadratic, pilot.solution.rho) or pilot
         starts = pilot, minimise(self._passes, self._search, similar, 1e-3).point
-        points = [self._settle(start.solution, start.solution.rho) for start in starts]
-        ends = [self._descend(point) for point in points if point]
-        if not ends:
+        points = [p for start in starts if (p := self._settle(start.solution, start.solution.rho))]
+        if not points:
             return Outcome(pilot, Status.EXHAUSTED)
+        ends = [self._descend(point) for point in points if point.score < points[0].score + _HOPELESS]
         point, settled = min(ends, key=lambda end: end[0].score)
         solution = self._search.keep_residual_df(point).solution
         point = self._settle(solution, solution.rho) or point
         return Outcome(point, Status.CONVERGED if settled else Status.EXHAUSTED)
 
     def _descend(self, point: Point) -> tuple[Point, bool]:
-        def settle(rho: Floats) -> Point | None:
-            return self._settle(point.solution, rho)
+        """Take Newton steps, learning the error of the Hessian's cross terms from the gradients."""
+        correction, earlier = np.zeros((len(point.solution.rho),) * 2), None
 
-        for _ in range(50):
-            point, settled = descend(point, settle, self._slopes, self._search.bounds, 1e-5, 1)
-            if settled:
-                break
-        return point, settled
+        def slopes(at: Point) -> Slopes:
+            nonlocal earlier
+            gradient, hessian = self._slopes(at)
+            if earlier:
+                step = (at.solution.rho - earlier[0]) * (at.solution.block_edf > 0.05)
+                miss = gradient - earlier[1] - (hessian + correction) @ step
+                if 0 < np.abs(step).max() < 1:
+                    correction[:] += _cross_terms(step, miss * (step != 0))
+            earlier = at.solution.rho, gradient
+            return Slopes(gradient, hessian + correction * np.outer(*[at.solution.block_edf > 0.05] * 2))
+
+        def settle(near: Point, rho: Floats) -> Point | None:
+            return self._settle(near.solution, rho)
+
+        return descend(point, settle, slopes, self._search.bounds, 1e-5, 200)
 
     def _settle(self, near: Solution, rho: Floats) -> Point | None:
         """Converge at fixed smoothing parameters, and score the result."""
@@ -131,16 +143,31 @@ class CrossValidation(ABC):
         return self._score(sum(deviances), np.sum(sums, axis=0))
 
 
+def _cross_terms(step: Floats, miss: Floats) -> Floats:
+    """Return Powell's symmetric secant update: the least matrix that maps `step` to `miss`."""
+    length = step @ step
+    half = np.outer(miss - (miss @ step) / (2 * length) * step, step) / length
+    return half + half.T
+
+
 def _product(left: Floats, right: Floats) -> Floats:
     return np.einsum("jki,kli->jli", left, right)
 
 
 class LeaveOneOut(CrossValidation):
-    """The deviance of each observation under the fit without it.
+    """The loss of each observation under the fit without it.
 
-    Its predictors move by ``-H (I - W H)^-1 r``: exactly so for least squares, and otherwise
-    to one Newton step.
+    Its predictors move by ``-H (I - W H)^-1 r``: exactly so for least squares, and otherwise to
+    one Newton step. Where the log-likelihood is ``t'eta - b(eta)``, only its first term is
+    cross-validated (Xiang and Wahba's ACV), since one step misses the harm of a near-perfect fit.
     """
+
+    @cached_property
+    def _mean_statistic(self) -> Floats:
+        units = self._passes.problem.units
+        statistic = self._family.statistic(units.y)
+        assert statistic is not None
+        return np.average(statistic, axis=1, weights=units.weights, keepdims=True)
 
     def _terms(self, chunk: Chunk, eta: Floats, found: Derivatives, leverage: Floats) -> Floats:
         rest = np.eye(len(eta))[:, :, None] - _product(found.information, leverage)
@@ -148,8 +175,12 @@ class LeaveOneOut(CrossValidation):
             inflated = found.score / np.maximum(rest[0], 1e-12)
         else:
             inflated = np.linalg.solve(rest.transpose(2, 0, 1), found.score.T[:, :, None])[..., 0].T
-        without = eta - np.einsum("jki,ki->ji", leverage, inflated)
-        return self._passes.derivatives(chunk, without).deviance * chunk.units.precision
+        move, units = np.einsum("jki,ki->ji", leverage, inflated), chunk.units
+        if (statistic := self._family.statistic(units.y)) is None:
+            return self._passes.derivatives(chunk, eta - move).deviance * units.precision
+        # Centring t keeps the score the same however the outcomes are coded.
+        optimism = ((statistic - self._mean_statistic) * move).sum(axis=0)
+        return (found.deviance + 2 * optimism) * units.precision
 
     def _score(self, deviance: float, sums: Floats) -> float:
         return self._of_loss(deviance + self._like.df_cost * (float(sums) - deviance))

@@ -88,7 +88,7 @@ def fit(problem: Problem, tuning: Tuning) -> Fit:
             if result.status is not Status.CONVERGED:
                 return result
             rho = solution.rho
-            if stage.exact or residuals.deviance < _NOISE_FREE * baseline:
+            if _is_saturated(result, baseline):
                 break
             growth = grow(solution, residuals.spectra, result.search.criterion.dispersion(solution))
             result = replace(result, stunted=growth.stunted)
@@ -97,6 +97,14 @@ def fit(problem: Problem, tuning: Tuning) -> Fit:
             stage = _prepare(problem, growth.designs, stage.passes, residuals.eta)
         stage.quadratic = solution.quadratic
     return result
+
+
+def _is_saturated(result: Fit, baseline: float) -> bool:
+    """Tell whether the data are so free of noise that they would ask for features without end."""
+    solution, search = result.solution, result.search
+    ample = solution.layout.size > max(search.criterion.observations, 200)
+    noise_free = result.exact or result.residuals.deviance < _NOISE_FREE * baseline
+    return noise_free or (ample and search.is_restrained(solution))
 
 
 def _prepare(

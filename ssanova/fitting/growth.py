@@ -13,9 +13,9 @@ from ssanova.fitting.layout import Placed
 from ssanova.fitting.solution import Solution
 
 # What the features left out may add, as a share of the term's posterior variance.
-_VARIANCE_LEFT = 0.012
+_VARIANCE_LEFT = 0.013
 _SQUARED_BIAS_LEFT = 0.012**2
-_HEADROOM = 1.2
+_HEADROOM = 1.15
 _MOST_GROWTH = 4
 _MOST_RANK = 2000
 
@@ -38,7 +38,7 @@ def grow(
     for placed in layout.blocks:
         key = placed.function, placed.block.term
         term_edf[key] = term_edf.get(key, 0) + float(solution.column_edf[placed.columns].sum())
-    wanting = {}
+    wanting: dict[str, bool] = {}
     for placed, rho in zip(layout.penalised, solution.rho, strict=True):
         block, design = placed.block, layout.designs[placed.function]
         key, rank = (placed.function, block.term), len(block.variances)
@@ -47,15 +47,19 @@ def grow(
         index, variances = _candidates(design, placed)
         information = solution.quadratic.totals[placed.function] * variances
         energy = _energy(spectra.get(key), placed, index) / dispersion
-        needed = _needed_rank(
-            information / (information + np.exp(rho)), energy, rank, term_edf[key]
-        )
+        shares = information / (information + np.exp(rho))
+        losses = _losses(shares, energy, term_edf[key])
+        needed = max(min(_enough(losses), _MOST_GROWTH * rank), _hidden(shares, energy, rank))
         if needed > rank:
-            wanting[block.term.label] = needed > _MOST_RANK
-            needed = min(ceil(_HEADROOM * needed), _MOST_RANK, block.subspace.dimension)
-            label = block.subspace.label
-            ranks[design][label] = max(ranks[design][label], needed)
-        _reach(sizes[design], block.term, index[:, :needed].max(axis=1) + 1)
+            wanting[block.term.label] = True
+            label, most = block.subspace.label, min(_MOST_RANK, block.subspace.dimension)
+            ranks[design][label] = max(ranks[design][label], min(ceil(_HEADROOM * needed), most))
+        reach = index[:, :needed].max(axis=1) + 1
+        if len(index) > 1 and needed <= max(rank, _enough(losses)):
+            # The last features along one axis of a product are too few to matter.
+            along = ([np.bincount(axis, 4 * each) for each in losses] for axis in index)
+            reach = np.minimum(reach, [_enough(np.array(each)) for each in along])
+        _reach(sizes[design], block.term, reach)
     grown = {design: _rebuild(design, sizes[design], ranks[design]) for design in ranks}
     designs = [grown[design] for design in layout.designs]
     if sum(design.size for design in designs) > MOST_COLUMNS or designs == layout.designs:
@@ -86,24 +90,28 @@ def _energy(spectrum: Floats | None, placed: Placed, index: Indices) -> Floats:
     return energy
 
 
-def _needed_rank(shares: Floats, energy: Floats, rank: int, edf: float) -> int:
-    """Return how many candidates to keep, given the degrees of freedom that each would take.
+def _losses(shares: Floats, energy: Floats, edf: float) -> Floats:
+    """Return what leaving each candidate out would cost, as parts of two allowances.
 
-    Leaving one out loses its share of the posterior variance, and biases the fit by its share
-    times its score.
+    It would lose its share of the posterior variance, and bias the fit by its share times its
+    score. `shares` are the degrees of freedom that the candidates would take.
     """
-    edf = max(edf, 1.0)
-    variance = shares[::-1].cumsum()
-    bias = (shares**2 * np.maximum(energy, 1))[::-1].cumsum()
-    visible = np.count_nonzero(
-        (variance > _VARIANCE_LEFT * edf) | (bias > _SQUARED_BIAS_LEFT * edf)
-    )
-    needed = int(min(max(visible, 1), _MOST_GROWTH * rank))
-    # A signal far out pays for all the features before it if it gains 2 for each.
+    bias = shares**2 * np.maximum(energy, 1)
+    return np.array([shares / _VARIANCE_LEFT, bias / _SQUARED_BIAS_LEFT]) / max(edf, 1.0)
+
+
+def _enough(losses: Floats) -> int:
+    """Return how many candidates to keep, so that the rest are within both allowances."""
+    return max(1, int(np.count_nonzero(losses[:, ::-1].cumsum(axis=1).max(axis=0) > 1)))
+
+
+def _hidden(shares: Floats, energy: Floats, rank: int) -> int:
+    """Return the rank that takes in a signal beyond the present one, or 0 if there is none.
+
+    Such a signal can pay for all the features before it only if it gains 2 for each.
+    """
     gain = (energy[rank:] - 2).cumsum() - 2 * (rank - shares[:rank].sum())
-    if len(gain) and gain.max() > 5:
-        needed = max(needed, ceil(1.5 * (rank + 1 + gain.argmax())))
-    return needed
+    return ceil(1.5 * (rank + 1 + gain.argmax())) if gain.max(initial=0) > 5 else 0
 
 
 def _reach(sizes: dict[Term, tuple[int, ...]], term: Term, features: Indices) -> None:

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from itertools import combinations_with_replacement
 
 import numpy as np
 
 from ssanova.arrays import Floats
+from ssanova.design.coordinates import outer_products, quadratic_forms
 from ssanova.fitting.passes import Chunk, Passes
 from ssanova.fitting.solution import Solution
 
@@ -30,18 +30,8 @@ class ExactLeverage(Leverage):
 
     def given(self, solution: Solution) -> Callable[[Chunk], Floats]:
         feeds, roots = self._passes.feeds, self._passes.expand(solution.factorisation.root)
-        pairs = list(combinations_with_replacement(range(len(feeds)), 2))
-        inverses = [roots[feeds[j]] @ roots[feeds[k]].T for j, k in pairs]
-
-        def leverage(chunk: Chunk) -> Floats:
-            result = np.empty((len(feeds), len(feeds), len(chunk.units)))
-            for (j, k), inverse in zip(pairs, inverses, strict=True):
-                result[j, k] = result[k, j] = chunk.rows[feeds[j]].quadratic(
-                    inverse, chunk.rows[feeds[k]]
-                )
-            return result
-
-        return leverage
+        inverses = outer_products([roots[feed] for feed in feeds])
+        return lambda chunk: quadratic_forms([chunk.rows[feed] for feed in feeds], inverses)
 
 
 class RandomLeverage(Leverage):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssanova.fitting.conditioning import loses_rank
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.search import Point, Search
 
@@ -59,7 +60,7 @@ def iterate(passes: Passes, search: Search, point: Point, tolerance: float) -> O
     if family.quadratic:
         return _solve_quadratic(passes, search, point)
     radius, earlier = np.full(len(point.solution.rho), np.inf), 0 * point.solution.rho
-    flattening = True
+    flattening, steady, before = True, False, np.inf
     for count in range(_MOST_PASSES):
         rho = point.solution.rho
         point, settled = search.within(rho, radius).descend(point, 10 * tolerance, most_steps=2)
@@ -71,14 +72,17 @@ def iterate(passes: Passes, search: Search, point: Point, tolerance: float) -> O
         earlier = move
         decrement = point.solution.decrement / search.criterion.dispersion(point.solution)
         if flattening and count and decrement < _VANISHED:
-            return Outcome(point, Status.DIVERGED)
-        if not flattening and settled and decrement < (tolerance if tuned else _EXACT):
+            return Outcome(point, Status.DIVERGED if _runs_away(passes, point) else Status.CONVERGED)
+        # The step just found is taken in any case, so what matters is the size of the next.
+        remaining = decrement * min(1, decrement / before) if steady and decrement < 0.25 else decrement
+        if not flattening and settled and (remaining < tolerance if tuned else decrement < _EXACT):
             return Outcome(point, Status.CONVERGED)
         renewed = _reweight(passes, search, point)
         if renewed is None:
             return Outcome(point, Status.DIVERGED if flattening else Status.EXHAUSTED)
         # On the way to separation each pass divides the information along some direction by e.
-        flattening = renewed.solution.log_determinant < point.solution.log_determinant - 0.5
+        drift = renewed.solution.log_determinant - point.solution.log_determinant
+        flattening, steady, before = drift < -0.5, abs(drift) < 0.2, decrement
         point = renewed
         perfect = point.solution.quadratic.worst < family.perfect_deviance
         if perfect and (tuned or not len(rho)):
@@ -96,6 +100,17 @@ def _reweight(passes: Passes, search: Search, point: Point) -> Point | None:
         if quadratic.deviance + centre @ (solution.penalty * centre) <= allowed:
             return search.at(quadratic, solution.rho)
     return None
+
+
+def _runs_away(passes: Passes, point: Point) -> bool:
+    """Tell separation from a far outlier, whose predictor also creeps outward for a long time.
+
+    No finite solution exists only if the rows that have come to rest leave a direction free.
+    """
+    solution = point.solution
+    before, after = (passes.all_predictors(b) for b in (solution.quadratic.centre, solution.coefficients))
+    resting = np.abs(after - before).max(axis=0) < 0.01
+    return any(loses_rank(design, passes.problem.units, resting) for design in set(passes.layout.designs))
 
 
 def _solve_quadratic(passes: Passes, search: Search, point: Point) -> Outcome:

@@ -95,8 +95,8 @@ class Passes:
         units, distinct = problem.units, self._distinct.values()
         work = len(units) * sum(each.row_cost for each in self.coordinates)
         workers = worker_count() if work > _PARALLEL_NANOSECONDS else 1
-        size = min(-(-len(units) // workers), *(each.block_rows for each in distinct))
-        spans = list(units.spans(size))
+        self._block_rows = min(-(-len(units) // workers), *(each.block_rows for each in distinct))
+        spans = list(units.spans(self._block_rows))
         self._shares = [spans[first::workers] for first in range(min(workers, len(spans)))]
         self._cached_rows = _CACHE_BYTES / sum(each.row_bytes for each in distinct)
 
@@ -138,6 +138,11 @@ class Passes:
                 for f in self.feeds
             ]
         )
+
+    def all_predictors(self, working: Floats) -> Floats:
+        """Return the linear predictors of every unit."""
+        expanded, spans = self.expand(working), self.problem.units.spans(self._block_rows)
+        return np.hstack([self.predictors(self._chunk(span), expanded) for span in spans])
 
     def derivatives(self, chunk: Chunk, eta: Floats) -> Derivatives:
         """Differentiate one observation of each of a block's units, at unit weight."""

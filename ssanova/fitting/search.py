@@ -15,7 +15,6 @@ from ssanova.fitting.solution import Profile, Slopes, Solution
 _ABOVE, _BELOW, _DEPTH = 9.0, 7.0, 23.0
 _LONGEST_STEP = 4.0
 _FADING_EDF = 0.6
-_SCAN = np.arange(-28.0, 28.5)
 _WORTHWHILE = 0.02  # the least gain in the score for which to leave a minimum
 
 
@@ -67,7 +66,7 @@ class Point(NamedTuple):
     score: float
 
 
-Evaluate = Callable[[Floats], Point | None]
+Evaluate = Callable[[Point, Floats], Point | None]
 
 
 def descend(
@@ -83,7 +82,7 @@ def descend(
         return point, True
     for _ in range(most_steps):
         for step in _steps(point.solution, slopes(point), bounds, tolerance):
-            trial = evaluate(bounds.clip(point.solution.rho + step))
+            trial = evaluate(point, bounds.clip(point.solution.rho + step))
             if trial and trial.score < point.score:
                 break
         else:
@@ -152,7 +151,7 @@ class Search:
         """Move towards the nearest minimum."""
         return descend(
             point,
-            lambda rho: self.at(point.solution.quadratic, rho),
+            lambda near, rho: self.at(near.solution.quadratic, rho),
             lambda at: self.criterion.slopes(at.solution),
             self.bounds,
             tolerance,
@@ -167,7 +166,7 @@ class Search:
         rho, best, goal = point.solution.rho, None, point.score - _WORTHWHILE
         for block in np.flatnonzero(self.bounds.movable):
             low, high = self.bounds.lower[block] - rho[block], self.bounds.upper[block] - rho[block]
-            shifts = _SCAN.clip(low, high)
+            shifts = np.arange(high, low, -1.0)
             scores = self.criterion.score(Profile(point.solution, int(block), shifts))
             if scores.min() < goal:
                 moved = rho.copy()

@@ -126,18 +126,27 @@ class Profile:
 
     def __init__(self, solution: Solution, block: int, shifts: Floats) -> None:
         self._solution, self._columns = solution, solution.layout.penalised[block].columns
-        within = solution.factorisation.shrinkage[self._columns, self._columns]
-        shrunk, self._vectors = np.linalg.eigh(within)
-        shrunk = shrunk.clip(0, 1)
+        shrunk, kept, self._vectors = self._decompose(solution.block_edf[block] < 0.5)
         self._ratios = np.exp(shifts)[:, None]
-        self._stretch = 1 - shrunk + self._ratios * shrunk
+        self._stretch = kept + self._ratios * shrunk
         self._gain = (self._ratios - 1) / self._stretch
         self._along = solution._scaled[self._columns] @ self._vectors
-        self._shrunk = shrunk
+        self._spread = shrunk * kept
         change = self._gain @ self._along**2
         self.penalised_deviance = np.maximum(solution.penalised_deviance + change, solution.floor)
         growth = np.log(self._stretch).sum(axis=1) - len(shrunk) * shifts
         self.log_determinant = solution.log_determinant + growth
+
+    def _decompose(self, faded: bool) -> tuple[Floats, Floats, Floats]:
+        """Return the eigenvalues of M_bb, 1 less them, and the eigenvectors."""
+        factorisation, columns = self._solution.factorisation, self._columns
+        if not faded:
+            shrunk, vectors = np.linalg.eigh(factorisation.shrinkage[columns, columns])
+            return shrunk.clip(1e-16, 1), (1 - shrunk).clip(1e-16, 1), vectors
+        # M_bb is all but I, and only (G^-1 H)_bb has the digits of the difference.
+        inverse = factorisation.root[columns] @ factorisation.root.T
+        kept, vectors = np.linalg.eigh(inverse @ self._solution.quadratic.information[:, columns])
+        return 1 - kept, kept.clip(1e-16 * kept[-1] + 1e-300), vectors
 
     @cached_property
     def _reach(self) -> Floats:
@@ -153,4 +162,5 @@ class Profile:
     @property
     def edf(self) -> Floats:
         """The trace of the hat matrix at each shift."""
-        return self._solution.edf - self._gain @ (self._shrunk - (self._reach**2).sum(axis=0))
+        elsewhere = (np.delete(self._reach, self._columns, axis=0) ** 2).sum(axis=0)
+        return self._solution.edf - self._gain @ (self._spread - elsewhere)

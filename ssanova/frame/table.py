@@ -114,7 +114,7 @@ def _to_pandas(column: Any) -> pd.Series:
     dtype = column.dtype
     if dtype in (nw.Categorical, nw.Enum):
         if column.implementation.is_pyarrow():
-            return column.to_pandas()  # type: ignore[no-any-return]
+            return column.to_native().to_pandas()  # narwhals' own gives a null a label
         levels = dtype.categories if dtype == nw.Enum else None
         labels = column.cast(nw.String).to_numpy()
         return pd.Series(pd.Categorical(labels, categories=levels, ordered=levels is not None))

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from ssanova.arrays import Floats, Mask
-from ssanova.design.coordinates import Coordinates, DenseCoordinates, Rows
+from ssanova.design.coordinates import Coordinates, DenseCoordinates, Rows, outer_products, quadratic_forms
 from ssanova.design.design import Design
 from ssanova.design.sparse import choose_coordinates
 from ssanova.design.variables import Encoded
@@ -96,9 +96,8 @@ class Evaluator:
         return self._expand(self._posterior.root)
 
     @cached_property
-    def _covariances(self) -> list[list[Floats]]:
-        roots = [self._roots[feed] for feed in self._components.feeds]
-        return [[left @ right.T for right in roots] for left in roots]
+    def _covariances(self) -> dict[tuple[int, int], Floats]:
+        return outer_products([self._roots[feed] for feed in self._components.feeds])
 
     def map(self, work: Callable[[Encoded, list[Rows]], Result], encoded: Encoded) -> list[Result]:
         """Apply `work` to each block's variables and the rows of each function's design."""
@@ -137,11 +136,5 @@ class Evaluator:
         if self._dense:
             loadings = np.einsum("oki,kri->ori", jacobian, self.loadings(rows))
             return np.einsum("ori,ori->oi", loadings, loadings)
-        fed = [rows[feed] for feed in self._components.feeds]
-        covariance = np.array(
-            [
-                [left.quadratic(matrix, right) for right, matrix in zip(fed, matrices, strict=True)]
-                for left, matrices in zip(fed, self._covariances, strict=True)
-            ]
-        )
+        covariance = quadratic_forms([rows[f] for f in self._components.feeds], self._covariances)
         return np.einsum("oji,jki,oki->oi", jacobian, covariance, jacobian).clip(0)

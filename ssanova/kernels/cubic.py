@@ -102,12 +102,9 @@ class CubicSpline(Marginal):
         weights = pieces.table[0][:, held + 1] * np.sqrt(masses[held])
         coordinates = pieces.starts[held + 1] + np.arange(4)[:, None]
         at_breaks = np.einsum("jk,jkf->kf", weights, centred[coordinates])
-        _, spreads, directions = np.linalg.svd(at_breaks[:, 1:], full_matrices=False)
-        rank = len(held) - (not self._uniform)
-        rotation = np.column_stack(
-            [np.ones(len(slope)), centred[:, 0], centred[:, 1:] @ directions[:rank].T]
-        )
-        variances = np.concatenate([[1, at_breaks[:, 0] @ at_breaks[:, 0]], spreads[:rank] ** 2])
+        variances, directions = _principal_axes(at_breaks[:, 1:], len(held) - (not self._uniform))
+        rotation = np.column_stack([np.ones(len(slope)), centred[:, 0], centred[:, 1:] @ directions])
+        variances = np.concatenate([[1, at_breaks[:, 0] @ at_breaks[:, 0]], variances])
         return SplineBasis(self._centre, self._span, pieces, rotation, variances.clip(1e-40))
 
     def _breaks(self, size: int) -> Floats:
@@ -136,6 +133,16 @@ def _unit_curvatures(breaks: Floats, knots: Floats) -> Floats:
     median = int(breaks.searchsorted(0.0))
     slopes = _sum_outward(curvatures * (spans / 2)[:, None], median)
     return _sum_outward(slopes * ((knots[4:-1] - knots[1:-4]) / 3)[:, None], median + 1)
+
+
+def _principal_axes(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """Return the largest squared singular values, and their right vectors as columns."""
+    values, vectors, _ = lapack.dsyevd(matrix.T @ matrix)
+    if values[-count] > 1e-14 * values[-1]:
+        return values[: -count - 1 : -1], vectors[:, ::-1][:, :count].copy()
+    # With an outlier or a long tail, squaring has lost the small values.
+    _, values, vectors = np.linalg.svd(matrix, full_matrices=False)
+    return values[:count] ** 2, vectors[:count].T
 
 
 def _sum_outward(increments: Floats, anchor: int) -> Floats:

@@ -148,8 +148,8 @@ class SSANOVA:
             scale = check_positive("scale", 1.0 if scale is None else scale)
         elif method == "ubr":
             raise SSANOVAError("method='ubr' needs the error variance: pass scale=, or use 'gcv'.")
-        if method in ("gacv", "rangacv"):
-            self.family.statistic(self._problem.units.y[..., :1])  # refuses if there is none
+        if "gacv" in method and self.family.statistic(self._problem.units.y[..., :1]) is None:
+            raise SSANOVAError(f"GACV is not defined for a {self.family.name} response. Use 'gcv'.")
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise SSANOVAError(f"seed must be a whole number that is not negative, not {seed!r}.")
         fixed = self._fixed_smoothing(smoothing)
