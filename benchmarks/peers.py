@@ -13,7 +13,9 @@ HERE = Path(__file__).parent
 
 def run_script(script, *arguments, threads=1):
     """Run one of this folder's scripts, and return what it prints."""
-    variable, default = ("RSCRIPT", "Rscript") if script.endswith(".R") else ("PEER_PYTHON", "python")
+    variable, default = (
+        ("RSCRIPT", "Rscript") if script.endswith(".R") else ("PEER_PYTHON", "python")
+    )
     command = [os.environ.get(variable, default), HERE / script, *map(str, arguments)]
     limits = {"OPENBLAS_NUM_THREADS": str(threads), "OMP_NUM_THREADS": str(threads)}
     done = subprocess.run(command, env=os.environ | limits, stdout=subprocess.PIPE, check=True)

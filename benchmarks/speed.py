@@ -84,7 +84,9 @@ def best_time(call):
 
 
 def time_ssanova(problem):
-    seconds, fit = best_time(lambda: ss.SSANOVA(problem.formula, problem.data, problem.family).fit())
+    seconds, fit = best_time(
+        lambda: ss.SSANOVA(problem.formula, problem.data, problem.family).fit()
+    )
     return seconds, np.mean((fit.linear_predictor - problem.data.get("truth", np.nan)) ** 2)
 
 

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -14,9 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 8  # each holds its own cross-product matrix
-_lock = threading.Lock()
-_limit = ExitStack()
-_holders = 0
+_blas_owner = threading.Lock()
 
 
 @cache
@@ -35,21 +33,17 @@ def worker_count() -> int:
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, since on small matrices more are far slower.
 
-    The setting belongs to the process, so overlapping fits share one hold and the last
-    to finish releases it.
+    The setting belongs to the process, so of several threads that fit at once only one changes
+    it, and that one restores it.
     """
-    global _holders
-    with _lock:
-        if _holders == 0:
-            _limit.enter_context(_blas().limit(limits=1))
-        _holders += 1
-    try:
+    if not _blas_owner.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
     finally:
-        with _lock:
-            _holders -= 1
-            if _holders == 0:
-                _limit.close()
+        _blas_owner.release()
 
 
 def parallel_map(
@@ -59,5 +53,10 @@ def parallel_map(
     workers = min(len(items), worker_count()) if pays and len(items) > 1 else 1
     if workers == 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, items))
+    return list(_pool(os.getpid(), worker_count()).map(function, items))
+
+
+@cache
+def _pool(process: int, workers: int) -> ThreadPoolExecutor:
+    """Keep the threads between passes. A forked process has none of them, and gets its own."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="ssanova")

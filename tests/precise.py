@@ -1,5 +1,7 @@
 """The natural cubic smoothing spline in 90-digit arithmetic, by Reinsch's algorithm."""
 
+from itertools import pairwise
+
 import mpmath
 import numpy as np
 
@@ -24,7 +26,7 @@ def precise_spline(x, y, smoothing):
     order = np.argsort(x)
     with mpmath.workdps(90):
         x, y = ([mpmath.mpf(float(v)) for v in np.asarray(each)[order]] for each in (x, y))
-        h = [(b - a) / (x[-1] - x[0]) / mpmath.mpf("1.1") for a, b in zip(x, x[1:], strict=False)]
+        h = [(b - a) / (x[-1] - x[0]) / mpmath.mpf("1.1") for a, b in pairwise(x)]
         inner = range(len(x) - 2)
         q = [{j: 1 / h[j], j + 1: -1 / h[j] - 1 / h[j + 1], j + 2: 1 / h[j + 1]} for j in inner]
         matrix = [{} for _ in inner]

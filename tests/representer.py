@@ -119,5 +119,7 @@ def discrepancy(fit, data, y, terms=None, **options):
         mean, error = exact.posterior(chosen)
         ours = fit.get_prediction(terms=chosen).summary_frame()
         error *= np.sqrt(fit.scale)
-        gaps.append([np.abs((ours["mean"] - mean) / error).max(), np.abs(ours.mean_se / error - 1).max()])
+        gaps.append(
+            [np.abs((ours["mean"] - mean) / error).max(), np.abs(ours.mean_se / error - 1).max()]
+        )
     return np.max(gaps, axis=0)

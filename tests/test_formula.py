@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -38,17 +40,22 @@ def test_many_columns_under_a_dot():
     assert len(parse_formula("y ~ s(.)", {"s"}, columns).terms) == 3001
 
 
-@pytest.mark.parametrize("name", ["measurement.no", "class", "C", "s", "log", "F1 (Hz)", "größe", "pi"])
+@pytest.mark.parametrize(
+    "name", ["measurement.no", "class", "C", "s", "log", "F1 (Hz)", "größe", "pi"]
+)
 def test_any_column_name(table, name):
     spelt = f"`{name}`" if " " in name else name
     renamed = table.rename(columns={"z": name})
     assert_same_fit(
-        fit(f"y ~ C(g) + s(log({spelt})) + s(x)", renamed), fit("y ~ C(g) + s(log(z)) + s(x)", table)
+        fit(f"y ~ C(g) + s(log({spelt})) + s(x)", renamed),
+        fit("y ~ C(g) + s(log(z)) + s(x)", table),
     )
 
 
 def test_caret_is_a_power(table):
-    assert_same_fit(fit("y ~ I(-x^2 + w)", table), fit("y ~ lin(v)", table.assign(v=table.w - table.x**2)))
+    assert_same_fit(
+        fit("y ~ I(-x^2 + w)", table), fit("y ~ lin(v)", table.assign(v=table.w - table.x**2))
+    )
 
 
 def test_context_supplies_functions_and_constants(table):
@@ -122,7 +129,8 @@ def test_mistakes_are_named(table, formula, message):
 
 @pytest.mark.filterwarnings("ignore::ssanova.SSANOVAWarning")
 def test_any_text_gives_a_fit_or_our_error(table):
-    words = "s( lin( C( I( log( offset( ( ) ) ) x z g . + + - * : / ^ ** 0 1 2 , k= 'a' ~ ` [ ] > ==".split()
+    words = re.findall(r"\S+", "s( lin( C( I( log( offset( ( ) ) ) x z g . 0 1 2 , k= 'a' ~ ` [ ]")
+    words += [*"++-*:/^>", "**", "=="]
     rng, fitted = np.random.default_rng(0), 0
     for _ in range(4000):
         formula = "y ~ " + " ".join(rng.choice(words, rng.integers(1, 8)))

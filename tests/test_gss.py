@@ -19,8 +19,13 @@ def load(name):
     for column in case["factors"]:
         data[column] = pd.Categorical(data[column], ordered=column in case["ordered"])
     formula = "y ~" + re.sub(r"(\w+)", r"s(\1)", case["formula"].split("~")[1])
+    for column in case["factors"]:
+        if data[column].nunique() == 2:  # gss does not penalise these
+            formula = formula.replace(f"s({column})", column)
     model = ss.SSANOVA(formula, data, case["family"], measure="uniform")
-    options = {"method": "gcv", "df_cost": 1.4} if case["family"] == "gaussian" else {"method": "gacv"}
+    options = (
+        {"method": "gcv", "df_cost": 1.4} if case["family"] == "gaussian" else {"method": "gacv"}
+    )
     return case, model, options | {"cov_type": "conditional"}
 
 
@@ -34,7 +39,9 @@ def gaps(result, case):
 def at_their_smoothing(case, model, options):
     # gss lists an interaction's subspaces with the first covariate's smooth part first.
     labels = model.fit().smoothing.index
-    order = sorted(labels, key=lambda k: (":" in k, k.count("[smooth]") * (":" in k), "[linear]:" in k))
+    order = sorted(
+        labels, key=lambda k: (":" in k, k.count("[smooth]") * (":" in k), "[linear]:" in k)
+    )
     return model.fit(smoothing=dict(zip(order, case["smoothing"], strict=True)), **options)
 
 

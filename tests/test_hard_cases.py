@@ -18,7 +18,9 @@ def data():
     x, z = rng.uniform(size=(2, ROWS))
     noise = 0.3 * rng.normal(size=ROWS)
     event = 2 * np.sin(6 * x) + rng.logistic(size=ROWS) > 0
-    return pd.DataFrame({"x": x, "z": z, "noise": noise, "y": np.sin(6 * x) + noise, "event": event})
+    return pd.DataFrame(
+        {"x": x, "z": z, "noise": noise, "y": np.sin(6 * x) + noise, "event": event}
+    )
 
 
 def with_outlier(data, value):
@@ -41,13 +43,17 @@ def test_skewed_covariate(data):
 def test_far_outlier_does_not_flatten_the_curve(data, outlier):
     gap, result = gap_from_precise(with_outlier(data, outlier))
     assert gap < 0.1
-    np.testing.assert_allclose(result.fittedvalues[1:], fit("y ~ s(x)", data[1:]).fittedvalues, atol=0.01)
+    np.testing.assert_allclose(
+        result.fittedvalues[1:], fit("y ~ s(x)", data[1:]).fittedvalues, atol=0.01
+    )
 
 
 @pytest.mark.parametrize("pairs", [10, 200])
 def test_values_that_nearly_coincide(data, pairs):
     x = np.concatenate([data.x[:pairs], data.x[:pairs] + 1e-12])
-    assert gap_from_precise(pd.DataFrame({"x": x, "y": np.sin(6 * x) + data.noise[: len(x)]}))[0] < 0.1
+    assert (
+        gap_from_precise(pd.DataFrame({"x": x, "y": np.sin(6 * x) + data.noise[: len(x)]}))[0] < 0.1
+    )
 
 
 @pytest.mark.parametrize("outlier", [1e4, 1e6])
@@ -97,7 +103,9 @@ def test_noise_free_line(data):
 def test_tiny_noise_at_three_values(data):
     x = np.resize([20, 50, 80], ROWS)
     y = pd.Series((x == 50) + 1e-4 * data.noise)
-    np.testing.assert_allclose(fit("y ~ s(x)", {"x": x, "y": y}).fittedvalues, y.groupby(x).transform("mean"), atol=1e-7)
+    np.testing.assert_allclose(
+        fit("y ~ s(x)", {"x": x, "y": y}).fittedvalues, y.groupby(x).transform("mean"), atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 3, 4])
@@ -154,7 +162,11 @@ def test_fast_oscillation_is_found(family):
     rng = np.random.default_rng(0)
     x = rng.uniform(size=3000)
     truth = 2 * np.sin(50 * np.pi * x)
-    y = truth + 2 * rng.normal(size=3000) if family == "gaussian" else truth + rng.logistic(size=3000) > 0
+    y = (
+        truth + 2 * rng.normal(size=3000)
+        if family == "gaussian"
+        else truth + rng.logistic(size=3000) > 0
+    )
     result = fit("y ~ s(x)", {"x": x, "y": y}, family)
     assert np.corrcoef(result.linear_predictor, truth)[0, 1] > 0.94
 

@@ -111,7 +111,9 @@ def test_numbers_can_be_forced_to_labels(table):
     forced = fit("y ~ C(g)", table.assign(g=codes))
     assert_same_fit(forced, expected)
     assert forced.params.index.tolist() == ["Intercept", "C(g)[T.17]", "C(g)[T.101]"]
-    np.testing.assert_allclose(forced.predict({"g": ["17", 17.0]}), expected.predict({"g": ["b"] * 2}))
+    np.testing.assert_allclose(
+        forced.predict({"g": ["17", 17.0]}), expected.predict({"g": ["b"] * 2})
+    )
     assert_same_fit(fit("y ~ g", table.assign(g=codes.astype("category"))), expected)
     assert_same_fit(fit("y ~ C(g)", table.assign(g=codes.astype(str) + ",5")), expected)
 
@@ -162,7 +164,11 @@ def test_binary_labels_that_need_an_event(table):
         ("I(x > 2) ~ s(z)", "bernoulli", "False in every row"),
         ("y ~ s(x)", "gausian", "Did you mean 'gaussian'"),
         ("y ~ s(x) + lin(x)", "gaussian", r"s\(x\) and lin\(x\) are collinear"),
-        ("y ~ s(x) + s(w) + I(x - 2 * w) + g", "gaussian", r"of s\(x\) and s\(w\) and I\(x - 2 \* w\) are"),
+        (
+            "y ~ s(x) + s(w) + I(x - 2 * w) + g",
+            "gaussian",
+            r"of s\(x\) and s\(w\) and I\(x - 2 \* w\) are",
+        ),
         ("y ~ g + I(g == 'a')", "gaussian", "collinear"),
         ("y ~ C(x) + s(z)", "gaussian", "only 300 rows"),
     ],
@@ -231,7 +237,9 @@ def test_dates_are_elapsed_time(table):
     assert_same_fit(fit("y ~ s(x)", table.assign(x=dates - dates.min())), expected)
     assert_same_fit(fit("y ~ s(x)", table.assign(x=dates.dt.tz_convert("UTC").dt.date)), expected)
     for new in (dates.dt.tz_convert("Asia/Tokyo").dt.as_unit("s"), dates.dt.tz_localize(None)):
-        np.testing.assert_allclose(result.predict({"x": new}).drop(4), expected.fittedvalues, atol=1e-6)
+        np.testing.assert_allclose(
+            result.predict({"x": new}).drop(4), expected.fittedvalues, atol=1e-6
+        )
     assert result.effect("x").summary_frame().x.iloc[0] == dates.min()
     with pytest.raises(ss.DataError, match="must hold dates"):
         result.predict({"x": [5.0]})

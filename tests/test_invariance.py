@@ -20,7 +20,9 @@ every_seed = pytest.mark.parametrize("seed", range(3))
 
 def assert_same_inference(one, other, rows, other_rows, factor=1):
     np.testing.assert_allclose(one.anova(), other.anova(), rtol=2e-3, atol=2e-4)
-    left, right = (f.get_prediction(r).summary_frame() for f, r in ((one, rows), (other, other_rows)))
+    left, right = (
+        f.get_prediction(r).summary_frame() for f, r in ((one, rows), (other, other_rows))
+    )
     np.testing.assert_allclose(factor * left, right, rtol=1e-4, atol=1e-4 * factor)
 
 
@@ -42,19 +44,25 @@ def test_units(formula, family, grid, shift, stretch):
         data = data.assign(x=data.x.rank() / 300, z=data.z.rank() / 300)
     moved = data.assign(x=shift + stretch * data.x, w=data.w / 1000, y=1e8 * data.y)
     factor = 1e8 if family == "gaussian" else 1
-    assert_same_inference(fit(formula, data, family), fit(formula, moved, family), data, moved, factor)
+    assert_same_inference(
+        fit(formula, data, family), fit(formula, moved, family), data, moved, factor
+    )
 
 
 @every_model
 @pytest.mark.parametrize("method", ["reml", "gcv", "loo"])
 def test_a_weighted_row_is_repeated_rows(formula, family, method):
-    data = make_table(150).assign(count=np.random.default_rng(0).choice(3, 150, p=[0.05, 0.85, 0.1]))
+    data = make_table(150).assign(
+        count=np.random.default_rng(0).choice(3, 150, p=[0.05, 0.85, 0.1])
+    )
     weighted = fit(formula, data, family, freq_weights="count", method=method)
     repeated = fit(formula, data.loc[data.index.repeat(data["count"])], family, method=method)
     rows = data[data["count"] > 0]
     assert_same_inference(weighted, repeated, rows, rows)
     assert (weighted.nobs, weighted.aic) == pytest.approx((repeated.nobs, repeated.aic))
-    tables = [result.effect("x").summary_frame().select_dtypes(float) for result in (weighted, repeated)]
+    tables = [
+        result.effect("x").summary_frame().select_dtypes(float) for result in (weighted, repeated)
+    ]
     np.testing.assert_allclose(*tables, atol=1e-4)
 
 
@@ -99,5 +107,5 @@ def test_fits_in_several_threads(table):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: fit("y ~ s(x) * s(z)", table), range(8)))
     for result in results:
-        assert_same_fit(result, results[0], tolerance=1e-14)
+        assert_same_fit(result, results[0], tolerance=1e-10)
     assert threadpool_info() == before

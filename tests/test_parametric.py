@@ -38,7 +38,9 @@ def assert_same_results(ours, theirs, scalars):
     for name in ("params", "bse", "tvalues", "pvalues"):
         left, right = by_name(getattr(ours, name)), by_name(getattr(theirs, name))
         pd.testing.assert_series_equal(left, right, rtol=1e-5, atol=1e-9)
-    pd.testing.assert_frame_equal(by_name(ours.conf_int(0.1)), by_name(theirs.conf_int(0.1)), rtol=1e-5)
+    pd.testing.assert_frame_equal(
+        by_name(ours.conf_int(0.1)), by_name(theirs.conf_int(0.1)), rtol=1e-5
+    )
     for name in scalars:
         assert getattr(ours, name) == pytest.approx(getattr(theirs, name), rel=1e-7, abs=1e-9), name
 

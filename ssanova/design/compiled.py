@@ -51,36 +51,34 @@ def locate(
     span: float,
     guide: Array,
     breaks: Floats,
-    cells: Floats,
     table: Floats,
 ) -> Floats:
-    """Fill in B-splines as `Pieces.evaluate` does, and return the positions.
+    """Fill in splines of degree 3 or less as `Pieces.evaluate` does, and return the positions.
 
-    Each row of `cells` has a cell's origin, rate and start. The guide narrows the search.
+    The table has 20 numbers for each cell: the coefficients of each power, then the origin, the
+    rate and the start. The guide narrows the search for the cell.
     """
-    position = np.empty(len(x))
-    powers, width = table.shape[1:]
-    steps = len(guide) - 1
-    pace = steps / (breaks[-1] - breaks[0])
+    position, flat = np.empty(len(x)), values.reshape(-1)
+    steps, first = len(guide) - 1, breaks[0]
+    pace = steps / (breaks[-1] - first)
     for i in range(len(x)):
-        u = (x[i] - centre) / span
-        step = np.uint64(min(max((u - breaks[0]) * pace, 0.0), steps - 1.0))
+        position[i] = (x[i] - centre) / span
+    for i in range(len(x)):
+        u = position[i]
+        step = np.uint32(np.int32(min(max((u - first) * pace, 0.0), steps - 1.0)))
         cell, last = guide[step], guide[step + _ONE]
         while cell < last:
             middle = (cell + last) >> _ONE
             cell, last = (middle + _ONE, last) if breaks[middle] <= u else (cell, middle)
-        t = (u - cells[cell, 0]) * cells[cell, 1]
-        start[i], position[i] = cells[cell, 2], np.intp(cell) - 1 + t
-        if powers == width == 4:  # the cubic, unrolled
-            for j in range(4):
-                upper = table[cell, 2, j] + t * table[cell, 3, j]
-                values[i, j] = table[cell, 0, j] + t * (table[cell, 1, j] + t * upper)
-            continue
-        for j in range(width):
-            value = 0.0
-            for power in range(powers - 1, -1, -1):
-                value = value * t + table[cell, power, j]
-            values[i, j] = value
+        start[i] = cell
+    flat[:] = 0
+    for i in range(len(x)):
+        own, at = start[i], 20 * start[i]
+        extra = np.uint64(at + 16)
+        t = (position[i] - table[extra]) * table[extra + _ONE]
+        start[i], position[i] = np.int32(table[extra + _TWO]), own - 1 + t
+        for power, factor in enumerate((1.0, t, t * t, t * t * t)):
+            _add_run(flat, 4 * i, factor, table, at + 4 * power)
     return position
 
 
@@ -129,9 +127,7 @@ def add_sums(total: Floats, starts: Array, runs: Floats, offsets: Array, weights
 
 
 @_kernel
-def add_products(
-    total: Floats, left: Runs, right: Runs, weights: Floats, same: bool
-) -> None:
+def add_products(total: Floats, left: Runs, right: Runs, weights: Floats, same: bool) -> None:
     """Add X'WZ to the total or, if Z is the `same` as X, its blocks on one side of the diagonal.
 
     One pair of runs touches a small part of the total, which so stays in the cache.
@@ -147,7 +143,12 @@ def add_products(
             if lengths[a] == 4:
                 for i in range(len(weights)):
                     at, weight = corner + start[i] * stride + other_start[i], share * weights[i]
-                    entries = weight * run[i, 0], weight * run[i, 1], weight * run[i, 2], weight * run[i, 3]
+                    entries = (
+                        weight * run[i, 0],
+                        weight * run[i, 1],
+                        weight * run[i, 2],
+                        weight * run[i, 3],
+                    )
                     for j in range(4):
                         _add_run(total, at + j * stride, entries[j], other, 4 * i)
                 continue
@@ -168,7 +169,10 @@ def quadratic(matrix: Floats, left: Runs, right: Runs, symmetric: bool) -> Float
         other_start, rows[:] = other_starts[b], 0
         for a in range(b + 1 if symmetric else len(starts)):
             start, run = starts[a], runs[a]
-            corner, share = offsets[a] * stride + other_offsets[b], 2.0 if symmetric and a < b else 1.0
+            corner, share = (
+                offsets[a] * stride + other_offsets[b],
+                2.0 if symmetric and a < b else 1.0,
+            )
             for i in range(len(result)):
                 at = corner + start[i] * stride + other_start[i]
                 for j in range(lengths[a]):

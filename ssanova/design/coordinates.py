@@ -90,6 +90,10 @@ class Coordinates(ABC):
         """Map the first axis from sums over coordinates to sums over features."""
         return sums
 
+    def contract_half(self, products: Floats) -> Floats:
+        """Map both axes of what `Rows.add_products` sums when the two sets of rows are one."""
+        return products
+
 
 @dataclass
 class DenseRows(Rows):

@@ -112,7 +112,9 @@ def largest_products(spectra: Sequence[Floats], count: int) -> tuple[Indices, Fl
 
     The first array has the entries' positions, one row for each spectrum.
     """
-    if len(spectra) == 1 and (count >= len(spectra[0]) or spectra[0][count] < 0.9999 * spectra[0][count - 1]):
+    if len(spectra) == 1 and (
+        count >= len(spectra[0]) or spectra[0][count] < 0.9999 * spectra[0][count - 1]
+    ):
         return np.arange(len(spectra[0][:count]))[None], spectra[0][:count]  # already in order
     index, products = np.zeros((0, 1), dtype=np.intp), np.ones(1)
     for spectrum in spectra:
@@ -125,23 +127,26 @@ def largest_products(spectra: Sequence[Floats], count: int) -> tuple[Indices, Fl
     return index, products
 
 
-def initial_design(terms: Sequence[Term], observations: float, copies: int = 1) -> Design:
+def initial_design(
+    terms: Sequence[Term], observations: float, copies: int, one_pass: bool
+) -> Design:
     """Start small, at a size that grows like the optimal bandwidth's inverse, n^(1/5).
 
-    Knots are generous, because more features on the same knots need no new pass over large
-    data. `copies` is the number of functions that will share the design.
+    `copies` is the number of functions that will share the design. A family that needs only
+    `one_pass` over large data gets spare knots, since features on them need no further pass.
     """
     pace = observations**0.2
+    spare = min(11.5 * pace, observations / 1000) if one_pass else 0
     sizes, ranks = {}, {}
     for term in terms:
         curves = sum(any(part.curved for part in m.parts) for m in term.marginals)
-        features = max(15, ceil(min(10 * pace, observations / 100) if curves == 1 else 1.8 * pace))
+        features = ceil(max(13, 3 * pace, spare) if curves == 1 else max(13, 1.5 * pace))
         sizes[term] = tuple(marginal.size_for(features) for marginal in term.marginals)
         for subspace in term.subspaces:
             if subspace.penalised:
                 levels = prod(part.dimension for part in subspace.parts if not part.curved)
                 bends = sum(part.curved for part in subspace.parts)
-                rank = ceil((3.5 if curves == 1 else 2.5 if bends < 2 else 9) * pace)
+                rank = ceil(max(13, 3 * pace) if curves == 1 else (2.2 if bends < 2 else 8) * pace)
                 ranks[subspace.label] = min(levels * rank, subspace.dimension)
     _check_size(
         {s.label: copies * ranks.get(s.label, s.dimension) for t in terms for s in t.subspaces}

@@ -4,7 +4,7 @@ A row is held as runs of four neighbouring coordinates. The work for each row th
 the formula alone and not on the number of knots, and no covariate is rounded.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate, pairwise
@@ -26,18 +26,21 @@ _FEWEST_OPERATIONS = 3e6  # nanoseconds of dense work, below which numba is not 
 _FEWEST_ROWS = 8000
 _MOST_COORDINATES = 5000
 _BLOCK_ROWS = 1 << 14
-_GUIDE = 4096
+_GUIDE = 2048
+_STRIP = 64
 
 
-def choose_coordinates(design: Design, rows: int) -> Coordinates:
-    """Return the coordinates in which a pass over this many rows is faster."""
-    dense = rows * dense_row_cost(design)
+def choose_coordinates(designs: Sequence[Design], rows: int) -> dict[Design, Coordinates]:
+    """Return each design's coordinates, all of the kind in which a pass is faster."""
+    distinct = list(dict.fromkeys(designs))
+    dense = rows * sum(map(dense_row_cost, distinct))
+    kind: Callable[[Design], Coordinates] = DenseCoordinates
     if rows >= _FEWEST_ROWS and dense >= _FEWEST_OPERATIONS:
-        size = sum(map(_coordinate_count, design.terms))
-        sparse = rows * _row_cost(design) + size**2 * (3 + design.size / 50)
-        if size <= _MOST_COORDINATES and sparse < dense:
-            return SparseCoordinates(design)
-    return DenseCoordinates(design)
+        size = sum(_coordinate_count(term) for design in designs for term in design.terms)
+        rotating = size**2 * (3 + sum(design.size for design in designs) / 100) / len(designs)
+        if size <= _MOST_COORDINATES and rows * sum(map(_row_cost, distinct)) + rotating < dense:
+            kind = SparseCoordinates
+    return {design: kind(design) for design in distinct}
 
 
 def _compiled() -> Any:
@@ -51,7 +54,7 @@ def _coordinate_count(term: TermDesign) -> int:
 
 
 def _run_lengths(widths: Sequence[int]) -> list[int]:
-    """Runs lie along the last basis; each entry of the other bases starts its own."""
+    """List the runs along the last basis, which each entry of the other bases repeats."""
     *others, last = widths or [1]
     return prod(others) * [min(RUN, last - RUN * run) for run in range(ceil(last / RUN))]
 
@@ -126,6 +129,21 @@ class SparseCoordinates(Coordinates):
         pairs = zip(self._rotations, self._spans, strict=True)
         return np.concatenate([rotation.T @ sums[span] for rotation, span in pairs])
 
+    def contract_half(self, products: Floats) -> Floats:
+        # Only the terms' upper blocks are filled, and a term's own block is a band.
+        result = np.zeros((self._terms[-1].columns.stop,) * 2)
+        pieces = list(zip(self._terms, self._spans, self._rotations, strict=True))
+        for number, (term, span, rotation) in enumerate(pieces):
+            own = _band_product(products[span, span], _bandwidth(term), rotation)
+            result[term.columns, term.columns] = rotation.T @ own
+            for earlier, rows, left in pieces[:number]:
+                block = products[rows, span]
+                # The smaller term goes first.
+                small = left.shape[1] < rotation.shape[1]
+                cross = (left.T @ block) @ rotation if small else left.T @ (block @ rotation)
+                result[earlier.columns, term.columns] = cross
+        return result
+
     def rows(self, encoded: Encoded, count: int) -> SparseRows:
         starts, values = Runs.empty(len(self._lengths), count)
         positions: dict[Basis, Array] = {}
@@ -158,7 +176,7 @@ class SparseCoordinates(Coordinates):
         if isinstance(basis, SplineBasis) and basis.width <= RUN:
             if basis not in self._guides:
                 self._guides[basis] = _guide(basis)
-            x = np.require(values[0], float, "CW")
+            x = np.require(values[0], float, ("C", "W"))
             return _compiled().locate(target.starts[0], target.values[0], x, *self._guides[basis])
         start, entries, position = basis.local(*values)
         target.values[-1] = 0
@@ -166,6 +184,23 @@ class SparseCoordinates(Coordinates):
             target.starts[run] = start + first
             target.values[run, :, : basis.width - first] = entries[first : first + RUN].T
         return position
+
+
+def _bandwidth(term: TermDesign) -> int:
+    """Return the furthest that two of a row's coordinates in the term lie apart."""
+    reach = 0
+    for k in _by_width(term):
+        reach = reach * len(term.bases[k].rotation) + term.bases[k].width - 1
+    return reach
+
+
+def _band_product(band: Floats, reach: int, matrix: Floats) -> Floats:
+    """Multiply in strips, by a matrix that is zero below its runs and beyond `reach`."""
+    strips = []
+    for top in range(0, len(band), _STRIP):
+        columns = slice(max(top - RUN, 0), top + _STRIP + reach)
+        strips.append(band[top : top + _STRIP, columns] @ matrix[columns])
+    return np.concatenate(strips)
 
 
 def _consecutive(sizes: Iterable[int]) -> list[slice]:
@@ -184,11 +219,11 @@ def _rotation(term: TermDesign) -> Floats:
 def _guide(basis: SplineBasis) -> tuple[Any, ...]:
     """Pack a spline for the compiled search, with the cell at each of many evenly spaced points."""
     pieces = basis.pieces
-    points = np.linspace(pieces.breaks[0], pieces.breaks[-1], _GUIDE + 1)
-    guide = pieces.breaks.searchsorted(points, side="right").astype(np.uint64)
-    guide[0] = 0  # the first step also takes whatever lies to its left
+    steps = (pieces.breaks - pieces.breaks[0]) * (_GUIDE / (pieces.breaks[-1] - pieces.breaks[0]))
+    # A step's entry counts the breaks in earlier steps.
+    counts = np.bincount(np.minimum(steps.astype(np.intp) + 1, _GUIDE), minlength=_GUIDE + 1)
     powers, width, count = pieces.table.shape
-    table = np.zeros((count, powers, RUN))
-    table[..., :width] = pieces.table.transpose(2, 0, 1)
-    cells = np.column_stack([pieces.origins, pieces.rates, pieces.starts])
-    return basis.centre, basis.span, guide, pieces.breaks, cells, table
+    table = np.zeros((count, 5, RUN))
+    table[:, :powers, :width] = pieces.table.transpose(2, 0, 1)
+    table[:, 4, :3] = np.array([pieces.origins, pieces.rates, pieces.starts]).T
+    return basis.centre, basis.span, counts.cumsum().view(np.uint64), pieces.breaks, table.ravel()

@@ -38,7 +38,7 @@ class Specification:
 
 def label_columns(formulas: Iterable[Formula]) -> set[str]:
     """Return the columns that appear only as the arguments of ``C()``."""
-    forced, other = set(), set()
+    forced, other = set[str](), set[str]()
     for formula in formulas:
         other |= {name for offset in formula.offsets for name in offset.names}
         for factor in formula.factors:

@@ -58,7 +58,7 @@ def evaluate(
     numeric = isinstance(values, np.ndarray)
     if not (np.isfinite(values).all() if numeric else not is_missing(values).any()):
         bad = ~np.isfinite(np.atleast_2d(values)).all(axis=0) if numeric else is_missing(values)
-        raise DataError(_explain_not_finite(expression, inputs, bad))
+        raise DataError(_explain_not_finite(expression, inputs, np.asarray(bad)))
     return values
 
 

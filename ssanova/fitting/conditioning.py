@@ -11,7 +11,7 @@ from ssanova.design.coordinates import DenseCoordinates
 from ssanova.design.design import Design
 from ssanova.design.terms import Term
 from ssanova.errors import DataError
-from ssanova.fitting.factorisation import Factorisation
+from ssanova.fitting.factorisation import Factorisation, upper_factor
 from ssanova.fitting.layout import Conditioner, Layout
 from ssanova.fitting.passes import Quadratic
 from ssanova.fitting.problem import Units
@@ -69,13 +69,13 @@ def _triangle(design: Design, units: Units, weights: Floats) -> Floats:
     for span in units.spans(max(coordinates.block_rows, 4 * design.size)):
         block = units[span]
         rows = coordinates.rows(block.encoded, len(block)).matrix * np.sqrt(weights[span])
-        triangle = np.linalg.qr(np.vstack([triangle, rows.T]), mode="r")
+        triangle = upper_factor(np.vstack([triangle, rows.T]))
     return triangle
 
 
 def _independent(triangle: Floats, candidates: Indices) -> Indices:
     """Keep each column that the earlier ones do not span."""
-    basis, kept = np.zeros((len(candidates), len(triangle))), []
+    basis, kept = np.zeros((len(candidates), len(triangle))), list[int]()
     for column in candidates:
         rest, found = triangle[:, column], basis[: len(kept)]
         for _ in range(2):  # Gram-Schmidt needs a second round to be accurate

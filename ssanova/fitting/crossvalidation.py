@@ -16,6 +16,7 @@ from ssanova.fitting.criteria import gcv_score
 from ssanova.fitting.leverage import ExactLeverage, Leverage, RandomLeverage
 from ssanova.fitting.newton import Outcome, Status, iterate, minimise
 from ssanova.fitting.passes import Chunk, Passes
+from ssanova.fitting.problem import Units
 from ssanova.fitting.search import Point, Search, descend
 from ssanova.fitting.solution import Slopes, Solution
 
@@ -57,6 +58,11 @@ class CrossValidation(ABC):
         n, scale = self._like.observations, self._like.scale
         return point.score * scale / n if scale else float(np.exp(point.score / n))
 
+    def _statistic(self, units: Units) -> Floats:
+        statistic = self._family.statistic(units.y)
+        assert statistic is not None
+        return statistic
+
     def _of_loss(self, loss: float) -> float:
         n, scale = self._like.observations, self._like.scale
         return loss / scale if scale else n * float(np.log(max(loss, 1e-300) / n))
@@ -68,7 +74,9 @@ class CrossValidation(ABC):
         points = [p for start in starts if (p := self._settle(start.solution, start.solution.rho))]
         if not points:
             return Outcome(pilot, Status.EXHAUSTED)
-        ends = [self._descend(point) for point in points if point.score < points[0].score + _HOPELESS]
+        ends = [
+            self._descend(point) for point in points if point.score < points[0].score + _HOPELESS
+        ]
         point, settled = min(ends, key=lambda end: end[0].score)
         solution = self._search.keep_residual_df(point).solution
         point = self._settle(solution, solution.rho) or point
@@ -87,7 +95,9 @@ class CrossValidation(ABC):
                 if 0 < np.abs(step).max() < 1:
                     correction[:] += _cross_terms(step, miss * (step != 0))
             earlier = at.solution.rho, gradient
-            return Slopes(gradient, hessian + correction * np.outer(*[at.solution.block_edf > 0.05] * 2))
+            return Slopes(
+                gradient, hessian + correction * np.outer(*[at.solution.block_edf > 0.05] * 2)
+            )
 
         def settle(near: Point, rho: Floats) -> Point | None:
             return self._settle(near.solution, rho)
@@ -165,9 +175,7 @@ class LeaveOneOut(CrossValidation):
     @cached_property
     def _mean_statistic(self) -> Floats:
         units = self._passes.problem.units
-        statistic = self._family.statistic(units.y)
-        assert statistic is not None
-        return np.average(statistic, axis=1, weights=units.weights, keepdims=True)
+        return np.average(self._statistic(units), axis=1, weights=units.weights, keepdims=True)
 
     def _terms(self, chunk: Chunk, eta: Floats, found: Derivatives, leverage: Floats) -> Floats:
         rest = np.eye(len(eta))[:, :, None] - _product(found.information, leverage)
@@ -191,7 +199,7 @@ class GACV(CrossValidation):
 
     def _terms(self, chunk: Chunk, eta: Floats, found: Derivatives, leverage: Floats) -> Floats:
         units = chunk.units
-        covariance = found.score[:, None] * self._family.statistic(units.y) * units.precision
+        covariance = found.score[:, None] * self._statistic(units) * units.precision
         return np.array([leverage, _product(found.information, leverage), covariance])
 
     def _score(self, deviance: float, sums: Floats) -> float:

@@ -13,7 +13,7 @@ from ssanova.fitting.criteria import GCV, REML, Criterion, UnbiasedRisk
 from ssanova.fitting.factorisation import Factorisation
 from ssanova.fitting.growth import grow
 from ssanova.fitting.layout import Layout
-from ssanova.fitting.newton import Outcome, Status, minimise
+from ssanova.fitting.newton import Outcome, Status, minimise, sketch
 from ssanova.fitting.passes import Passes, Quadratic
 from ssanova.fitting.problem import Problem, Tuning
 from ssanova.fitting.residuals import Residuals, examine
@@ -35,6 +35,8 @@ _ON_ROWS: dict[str, type[crossvalidation.CrossValidation]] = {
 METHODS = (*_ON_QUADRATIC, *_ON_ROWS)
 
 _TOLERANCE = 1e-3
+# Past each of these sample sizes, one more rough fit is worth making to size the design.
+_ROUGH_ROUNDS = (3000, 30_000)
 _NOISE_FREE = 1e-12  # share of the deviance left, below which a larger design is pointless
 
 
@@ -72,14 +74,20 @@ class _Stage:
 
 def fit(problem: Problem, tuning: Tuning) -> Fit:
     """Minimise the penalised deviance, with smoothing parameters chosen as `tuning` says."""
-    shared = list(problem.specifications)
+    shared, observations = list(problem.specifications), problem.units.observations
     designs = {
-        each: initial_design(each.terms, problem.units.observations, shared.count(each))
+        each: initial_design(each.terms, observations, shared.count(each), problem.family.quadratic)
         for each in dict.fromkeys(shared)
     }
     stage = _prepare(problem, [designs[each] for each in shared], None, None)
     baseline = stage.quadratic.deviance
     rho = starting_rho(stage.passes.layout, stage.quadratic)
+    for threshold in _ROUGH_ROUNDS:
+        if observations > threshold and not stage.exact:
+            layout = stage.passes.layout
+            stage, rho = _grow_early(stage, rho, tuning)
+            if stage.passes.layout is layout or not problem.family.quadratic:
+                break
     # A criterion that needs passes over the data starts from the design that REML arrives at.
     for method in ["reml", tuning.method] if tuning.method in _ON_ROWS else [tuning.method]:
         while True:
@@ -97,6 +105,17 @@ def fit(problem: Problem, tuning: Tuning) -> Fit:
             stage = _prepare(problem, growth.designs, stage.passes, residuals.eta)
         stage.quadratic = solution.quadratic
     return result
+
+
+def _grow_early(stage: _Stage, rho: Floats, tuning: Tuning) -> tuple[_Stage, Floats]:
+    """Size the design from a rough fit, which saves converging on one that is too small."""
+    passes, search = stage.passes, _search(stage, replace(tuning, method="reml"))
+    solution = sketch(passes, search, _first_point(search, stage.quadratic, rho))
+    designs = grow(solution, {}, 1.0).designs
+    if designs == passes.layout.designs:
+        return replace(stage, quadratic=solution.quadratic), solution.rho
+    eta = None if passes.problem.family.quadratic else passes.all_predictors(solution.coefficients)
+    return _prepare(passes.problem, designs, passes, eta), solution.rho
 
 
 def _is_saturated(result: Fit, baseline: float) -> bool:
@@ -140,13 +159,17 @@ def _remove_trend(passes: Passes, quadratic: Quadratic) -> _Stage:
     return _Stage(passes, quadratic, quadratic.deviance <= rounding**2 * quadratic.totals.sum())
 
 
-def _fit_stage(stage: _Stage, rho: Floats, tuning: Tuning) -> Fit:
-    passes, layout = stage.passes, stage.passes.layout
+def _search(stage: _Stage, tuning: Tuning) -> Search:
+    """Return the search on the method's criterion or, if that needs the rows, on a similar one."""
+    layout, observations = stage.passes.layout, stage.passes.problem.units.observations
     similar = GCV if tuning.scale is None or tuning.method == "rangcv" else UnbiasedRisk
-    criterion = _ON_QUADRATIC.get(tuning.method, similar)(
-        passes.problem.units.observations, layout.free_count, tuning.df_cost, tuning.scale
-    )
-    search = Search(layout, criterion, find_bounds(layout, stage.quadratic, tuning.fixed))
+    kind = _ON_QUADRATIC.get(tuning.method, similar)
+    criterion = kind(observations, layout.free_count, tuning.df_cost, tuning.scale)
+    return Search(layout, criterion, find_bounds(layout, stage.quadratic, tuning.fixed))
+
+
+def _fit_stage(stage: _Stage, rho: Floats, tuning: Tuning) -> Fit:
+    passes, search = stage.passes, _search(stage, tuning)
     if stage.exact:
         search = search.within(rho := search.bounds.upper, 0)
     start = _first_point(search, stage.quadratic, rho)
@@ -156,7 +179,7 @@ def _fit_stage(stage: _Stage, rho: Floats, tuning: Tuning) -> Fit:
         score = validation.reported(outcome.point)
     else:
         outcome = minimise(passes, search, start, _TOLERANCE)
-        score = criterion.reported(outcome.point.solution)
+        score = search.criterion.reported(outcome.point.solution)
     solution = outcome.point.solution
     return Fit(
         solution, search, outcome.status, score, examine(passes, solution.coefficients), stage.exact

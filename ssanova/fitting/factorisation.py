@@ -45,3 +45,8 @@ class Factorisation:
         """The matrix ``L^(1/2) G^-1 L^(1/2)``, with L the penalty; 1 - its diagonal is the edf."""
         scaled = np.sqrt(self._penalty)[:, None] * self.root
         return scaled @ scaled.T
+
+
+def upper_factor(matrix: Floats) -> Floats:
+    """Return R of the matrix's QR factorisation."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

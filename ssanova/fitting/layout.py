@@ -100,7 +100,9 @@ class Layout:
     @cached_property
     def pinned(self) -> Mask:
         """The working coefficients that are held at zero."""
-        return np.zeros(self.size, bool) if self.transform is None else ~self.transform.any(axis=0)
+        if self.transform is None:
+            return np.zeros(self.size, dtype=bool)
+        return np.abs(self.transform).max(axis=0) == 0
 
     @cached_property
     def free(self) -> Mask:
@@ -117,7 +119,7 @@ class Layout:
         return working if self.transform is None else self.transform @ working
 
     def constants(self, values: Floats) -> Floats:
-        """Return working coefficients that make each function a constant, if it has an intercept."""
+        """Return the working coefficients that make each function with an intercept constant."""
         working = np.zeros(self.size)
         for design, span, value in zip(self.designs, self.spans, values, strict=True):
             if not design.blocks[0].index.any():

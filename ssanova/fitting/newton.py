@@ -8,11 +8,13 @@ import numpy as np
 from ssanova.fitting.conditioning import loses_rank
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.search import Point, Search
+from ssanova.fitting.solution import Solution
 
 _MOST_PASSES = 100
 _MOST_ESCAPES = 20
 _EXACT = 1e-12  # decrement at which a fit with fixed smoothing has converged
 _VANISHED = 1e-9  # decrement at which a likelihood that still flattens has no maximum
+_NEAR = 0.05  # mean squared step in the predictors at which the weights are roughly right
 _CANCELLED = 1e-5  # share of a deviance below which a difference has lost too many digits
 
 
@@ -30,6 +32,22 @@ class Outcome(NamedTuple):
 
     point: Point
     status: Status
+
+
+def sketch(passes: Passes, search: Search, point: Point) -> Solution:
+    """Get near enough to the solution to judge what size of design it needs."""
+    for _ in range(10):
+        point, _ = search.descend(point, tolerance=0.5, most_steps=4)
+        solution = point.solution
+        near = solution.decrement < _NEAR * solution.quadratic.totals.sum()
+        if (
+            near
+            or passes.problem.family.quadratic
+            or not (renewed := _reweight(passes, search, point))
+        ):
+            break
+        point = renewed
+    return solution
 
 
 def minimise(passes: Passes, search: Search, point: Point, tolerance: float) -> Outcome:
@@ -54,16 +72,16 @@ def minimise(passes: Passes, search: Search, point: Point, tolerance: float) -> 
 def iterate(passes: Passes, search: Search, point: Point, tolerance: float) -> Outcome:
     """Alternate tuning on the current quadratic with a pass that renews it.
 
-    `tolerance` bounds the squared length of the last step, in standard errors.
+    `tolerance` bounds the last step: its squared length in standard errors, for each edf.
     """
     family, tuned = passes.problem.family, search.bounds.movable.any()
     if family.quadratic:
-        return _solve_quadratic(passes, search, point)
+        return _solve_quadratic(passes, search, point, tolerance)
     radius, earlier = np.full(len(point.solution.rho), np.inf), 0 * point.solution.rho
-    flattening, steady, before = True, False, np.inf
+    flattening = True
     for count in range(_MOST_PASSES):
         rho = point.solution.rho
-        point, settled = search.within(rho, radius).descend(point, 10 * tolerance, most_steps=2)
+        point, settled = search.within(rho, radius).descend(point, tolerance, most_steps=2)
         point = search.keep_residual_df(point)
         # Tuning and reweighting can chase each other, so a parameter that turns back is slowed.
         move = point.solution.rho - rho
@@ -72,17 +90,17 @@ def iterate(passes: Passes, search: Search, point: Point, tolerance: float) -> O
         earlier = move
         decrement = point.solution.decrement / search.criterion.dispersion(point.solution)
         if flattening and count and decrement < _VANISHED:
-            return Outcome(point, Status.DIVERGED if _runs_away(passes, point) else Status.CONVERGED)
-        # The step just found is taken in any case, so what matters is the size of the next.
-        remaining = decrement * min(1, decrement / before) if steady and decrement < 0.25 else decrement
-        if not flattening and settled and (remaining < tolerance if tuned else decrement < _EXACT):
+            return Outcome(
+                point, Status.DIVERGED if _runs_away(passes, point) else Status.CONVERGED
+            )
+        small = tolerance * (1 + 2 * point.solution.edf) if tuned else _EXACT
+        if not flattening and settled and decrement < small:
             return Outcome(point, Status.CONVERGED)
         renewed = _reweight(passes, search, point)
         if renewed is None:
             return Outcome(point, Status.DIVERGED if flattening else Status.EXHAUSTED)
-        # On the way to separation each pass divides the information along some direction by e.
-        drift = renewed.solution.log_determinant - point.solution.log_determinant
-        flattening, steady, before = drift < -0.5, abs(drift) < 0.2, decrement
+        # On the way to separation each pass divides the information along a free direction by e.
+        flattening = _free_volume(renewed.solution) < _free_volume(point.solution) - 0.5
         point = renewed
         perfect = point.solution.quadratic.worst < family.perfect_deviance
         if perfect and (tuned or not len(rho)):
@@ -102,21 +120,30 @@ def _reweight(passes: Passes, search: Search, point: Point) -> Point | None:
     return None
 
 
+def _free_volume(solution: Solution) -> float:
+    free = solution.layout.free
+    return float(np.linalg.slogdet(solution.quadratic.information[free][:, free])[1])
+
+
 def _runs_away(passes: Passes, point: Point) -> bool:
     """Tell separation from a far outlier, whose predictor also creeps outward for a long time.
 
     No finite solution exists only if the rows that have come to rest leave a direction free.
     """
     solution = point.solution
-    before, after = (passes.all_predictors(b) for b in (solution.quadratic.centre, solution.coefficients))
+    before, after = (
+        passes.all_predictors(b) for b in (solution.quadratic.centre, solution.coefficients)
+    )
     resting = np.abs(after - before).max(axis=0) < 0.01
-    return any(loses_rank(design, passes.problem.units, resting) for design in set(passes.layout.designs))
+    return any(
+        loses_rank(design, passes.problem.units, resting) for design in set(passes.layout.designs)
+    )
 
 
-def _solve_quadratic(passes: Passes, search: Search, point: Point) -> Outcome:
+def _solve_quadratic(passes: Passes, search: Search, point: Point, tolerance: float) -> Outcome:
     """Tune on one quadratic, renewing it only if cancellation has eaten the deviance."""
     for _ in range(3):
-        point, settled = search.descend(point, tolerance=1e-6)
+        point, settled = search.descend(point, tolerance)
         solution = point.solution
         if solution.deviance > _CANCELLED * solution.quadratic.deviance:
             break

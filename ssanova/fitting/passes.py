@@ -1,7 +1,8 @@
 """Passes over the data. Each reduces blocks of whole units to sums."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations_with_replacement
 from typing import NamedTuple, TypeVar
 
@@ -18,7 +19,7 @@ from ssanova.threads import parallel_map, worker_count
 
 Sums = TypeVar("Sums")
 
-_CACHE_BYTES = 200e6  # evaluated rows beyond this are computed again in each pass
+_CACHE_BYTES = 100e6  # evaluated rows beyond this are computed again in each pass
 _PARALLEL_NANOSECONDS = 2e6
 
 
@@ -41,6 +42,16 @@ class Quadratic:
     worst: float
     totals: Floats
 
+    def __add__(self, other: "Quadratic") -> "Quadratic":
+        return Quadratic(
+            self.centre,
+            self.deviance + other.deviance,
+            self.score + other.score,
+            self.information + other.information,
+            max(self.worst, other.worst),
+            self.totals + other.totals,
+        )
+
 
 class Chunk(NamedTuple):
     """A block of units, with the rows of each function's design."""
@@ -52,21 +63,13 @@ class Chunk(NamedTuple):
 
 @dataclass
 class _Totals:
-    """A quadratic's sums in each function's own coordinates."""
+    """One worker's share of a quadratic, in each function's own coordinates."""
 
     scores: list[Floats]
     products: dict[tuple[int, int], Floats]
     information: Floats
     deviance: float = 0.0
     worst: float = 0.0
-
-    def absorb(self, other: "_Totals") -> None:
-        mine = [*self.scores, *self.products.values(), self.information]
-        theirs = [*other.scores, *other.products.values(), other.information]
-        for total, more in zip(mine, theirs, strict=True):
-            total += more
-        self.deviance += other.deviance
-        self.worst = max(self.worst, other.worst)
 
 
 class Passes:
@@ -83,11 +86,11 @@ class Passes:
     def __init__(self, problem: Problem, layout: Layout, earlier: "Passes | None" = None) -> None:
         self.problem, self.layout = problem, layout
         self.feeds = problem.family.feeds
-        self._distinct = {d: self._choose(d) for d in dict.fromkeys(layout.designs)}
+        self._distinct = _choose(layout, len(problem.units))
         self.coordinates = [self._distinct[design] for design in layout.designs]
         self._keys = [each.key for each in self.coordinates]
         self._cache: dict[int, Chunk] = {}
-        self._latest: tuple[Floats, _Totals] | None = None
+        self._latest: tuple[Floats, list[_Totals]] | None = None
         if earlier:
             if earlier._keys == self._keys:
                 self._cache, self._latest = earlier._cache, earlier._latest
@@ -95,15 +98,10 @@ class Passes:
         units, distinct = problem.units, self._distinct.values()
         work = len(units) * sum(each.row_cost for each in self.coordinates)
         workers = worker_count() if work > _PARALLEL_NANOSECONDS else 1
-        self._block_rows = min(-(-len(units) // workers), *(each.block_rows for each in distinct))
-        spans = list(units.spans(self._block_rows))
+        size = min(-(-len(units) // workers), *(each.block_rows for each in distinct))
+        spans = list(units.spans(size))
         self._shares = [spans[first::workers] for first in range(min(workers, len(spans)))]
         self._cached_rows = _CACHE_BYTES / sum(each.row_bytes for each in distinct)
-
-    def _choose(self, design: Design) -> Coordinates:
-        if design in self.layout.conditioners:
-            return DenseCoordinates(design, self.layout.conditioners[design].transform)
-        return choose_coordinates(design, len(self.problem.units))
 
     def map(self, work: Callable[[Iterator[Chunk]], Sums]) -> list[Sums]:
         """Give each worker its share of the blocks, and return what each makes of them."""
@@ -141,8 +139,14 @@ class Passes:
 
     def all_predictors(self, working: Floats) -> Floats:
         """Return the linear predictors of every unit."""
-        expanded, spans = self.expand(working), self.problem.units.spans(self._block_rows)
-        return np.hstack([self.predictors(self._chunk(span), expanded) for span in spans])
+        expanded, eta = self.expand(working), np.empty((len(self.feeds), len(self.problem.units)))
+
+        def work(chunks: Iterator[Chunk]) -> None:
+            for chunk in chunks:
+                eta[:, chunk.span] = self.predictors(chunk, expanded)
+
+        self.map(work)
+        return eta
 
     def derivatives(self, chunk: Chunk, eta: Floats) -> Derivatives:
         """Differentiate one observation of each of a block's units, at unit weight."""
@@ -154,12 +158,17 @@ class Passes:
         expanded = self.expand(centre)
         point = np.concatenate(expanded)
         if around is None and self._latest and np.array_equal(self._latest[0], point):
-            return self._assemble(centre, self._latest[1])
-        totals, *others = self.map(lambda chunks: self._sum(chunks, expanded, around))
-        for other in others:
-            totals.absorb(other)
-        self._latest = (point, totals) if self.problem.family.quadratic else None
-        return self._assemble(centre, totals)
+            return _combine(
+                [self._assemble(centre, totals) for totals in self._latest[1]], self.layout
+            )
+
+        def work(chunks: Iterator[Chunk]) -> tuple[_Totals, Quadratic]:
+            totals = self._sum(chunks, expanded, around)
+            return totals, self._assemble(centre, totals)
+
+        totals, shares = zip(*self.map(work), strict=True)
+        self._latest = (point, list(totals)) if self.problem.family.quadratic else None
+        return _combine(shares, self.layout)
 
     def _sum(
         self, chunks: Iterator[Chunk], expanded: list[Floats], around: Floats | None
@@ -194,18 +203,34 @@ class Passes:
                     totals.information[f] += information.sum()
 
     def _assemble(self, centre: Floats, totals: _Totals) -> Quadratic:
-        layout, coordinates = self.layout, self.coordinates
-        upper = np.zeros((layout.size, layout.size))
+        spans, coordinates = self.layout.spans, self.coordinates
+        upper = np.zeros((self.layout.size,) * 2)
         for (f, g), products in totals.products.items():
-            block = coordinates[g].contract(coordinates[f].contract(products).T).T
-            halved = f == g or coordinates[f] is not coordinates[g]
-            upper[layout.spans[f], layout.spans[g]] = block if halved else block + block.T
-        information = upper + upper.T
-        information.flat[:: layout.size + 1] += layout.pinned
+            if coordinates[f] is coordinates[g]:
+                half = coordinates[f].contract_half(products)
+                upper[spans[f], spans[g]] = half if f == g else half + half.T
+            else:
+                upper[spans[f], spans[g]] = (
+                    coordinates[g].contract(coordinates[f].contract(products).T).T
+                )
         score = self.contract(totals.scores)
         return Quadratic(
-            centre, totals.deviance, score, information, totals.worst, totals.information
+            centre, totals.deviance, score, upper + upper.T, totals.worst, totals.information
         )
+
+
+def _choose(layout: Layout, rows: int) -> Mapping[Design, Coordinates]:
+    if not layout.conditioners:
+        return choose_coordinates(layout.designs, rows)
+    transforms = {design: each.transform for design, each in layout.conditioners.items()}
+    return {d: DenseCoordinates(d, transforms.get(d)) for d in dict.fromkeys(layout.designs)}
+
+
+def _combine(shares: Sequence[Quadratic], layout: Layout) -> Quadratic:
+    total = reduce(Quadratic.__add__, shares)
+    if layout.conditioners:
+        total.information.flat[:: layout.size + 1] += layout.pinned
+    return total
 
 
 def _move(derivatives: Derivatives, step: Floats) -> Derivatives:

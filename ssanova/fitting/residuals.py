@@ -58,7 +58,7 @@ class _Histogram:
         filled = information > 0
         standardised = scores / np.sqrt(np.where(filled, information, 1))
         cosines = dctn(standardised.reshape(self.shape), norm="ortho")
-        return cosines**2 * (len(filled) / max(np.count_nonzero(filled), 1))
+        return cosines**2 * (len(filled) / max(int(filled.sum()), 1))
 
 
 def examine(passes: Passes, working: Floats) -> Residuals:
@@ -89,7 +89,7 @@ def examine(passes: Passes, working: Floats) -> Residuals:
 
     deviances, shares = zip(*passes.map(work), strict=True)
     spectra = {
-        key: histogram.spectrum(sum(share[number] for share in shares))
+        key: histogram.spectrum(np.sum([share[number] for share in shares], axis=0))
         for number, (key, histogram) in enumerate(histograms.items())
     }
     return Residuals(eta, sum(deviances), spectra)

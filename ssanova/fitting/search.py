@@ -177,7 +177,7 @@ class Search:
         return best
 
     @property
-    def _most_edf(self) -> float:
+    def most_edf(self) -> float:
         """An estimated dispersion needs half of the residual degrees of freedom."""
         if self.criterion.scale or not self.bounds.movable.any():
             return np.inf
@@ -185,11 +185,11 @@ class Search:
 
     def is_restrained(self, solution: Solution) -> bool:
         """Tell whether a solution has as many degrees of freedom as it may."""
-        return self.layout.size > self._most_edf and solution.edf > self._most_edf - 1e-4
+        return self.layout.size > self.most_edf and solution.edf > self.most_edf - 1e-4
 
     def keep_residual_df(self, point: Point) -> Point:
         """Raise all the smoothing parameters by one factor, if the edf are too many."""
-        solution, allowed = point.solution, self._most_edf
+        solution, allowed = point.solution, self.most_edf
         if not self.is_restrained(solution):
             return point
         low, high = 0.0, float((self.bounds.upper - solution.rho).max())

@@ -83,10 +83,6 @@ class Solution:
         """The trace of the hat matrix."""
         return float(self.column_edf.sum())
 
-    def sensitivity(self) -> Floats:
-        """Return the derivative of the coefficients (rows) in rho (columns)."""
-        return -self.factorisation.solve(np.sqrt(self.penalty)[:, None] * self._by_block)
-
     def penalised_deviance_slopes(self) -> Slopes:
         """Differentiate the minimum of the penalised deviance."""
         blocks = self._by_block
@@ -146,7 +142,8 @@ class Profile:
         # M_bb is all but I, and only (G^-1 H)_bb has the digits of the difference.
         inverse = factorisation.root[columns] @ factorisation.root.T
         kept, vectors = np.linalg.eigh(inverse @ self._solution.quadratic.information[:, columns])
-        return 1 - kept, kept.clip(1e-16 * kept[-1] + 1e-300), vectors
+        kept = kept.clip(1e-16 * abs(kept[-1]) + 1e-300, 1 - 1e-16)
+        return 1 - kept, kept, vectors
 
     @cached_property
     def _reach(self) -> Floats:
@@ -164,3 +161,9 @@ class Profile:
         """The trace of the hat matrix at each shift."""
         elsewhere = (np.delete(self._reach, self._columns, axis=0) ** 2).sum(axis=0)
         return self._solution.edf - self._gain @ (self._spread - elsewhere)
+
+    def changes(self) -> Floats:
+        """Return the change in the coefficients (rows) at each shift (columns)."""
+        solution, columns = self._solution, self._columns
+        root, pulls = solution.factorisation.root, self._vectors @ (self._gain * self._along).T
+        return -np.sqrt(solution.penalty[columns.start]) * root @ (root[columns].T @ pulls)

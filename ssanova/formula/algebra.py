@@ -1,6 +1,7 @@
 """Expand ``+ - : * / **`` into terms, through formulaic and within a limit on the work."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 from formulaic.errors import FormulaicError
@@ -14,16 +15,17 @@ MOST_TERMS = 100_000
 _PARSER = DefaultFormulaParser()
 
 
-def expand(words: list[str]) -> list[tuple[int, ...]]:
+@lru_cache(maxsize=32)  # fits in a loop repeat one shape of formula
+def expand(algebra: str) -> tuple[tuple[int, ...], ...]:
     """Return the terms of operators and numbered factors ``v0``, ``v1``, ...
 
     Each term lists its factors' numbers; the intercept is the empty one. Terms come in order
     of degree, and then as written.
     """
     try:
-        tree = _PARSER.get_ast(" ".join(words))
+        tree = _PARSER.get_ast(algebra)
         _check_size(tree)
-        terms = [term.factors for term in _PARSER.get_terms_from_ast(tree, context={}).root]  # type: ignore[arg-type]
+        terms = [term.factors for term in _PARSER.get_terms_from_ast(tree, context={}).root]
     except FormulaError:
         raise
     except (FormulaicError, ArithmeticError, LookupError, TypeError, ValueError, StopIteration):
@@ -33,9 +35,8 @@ def expand(words: list[str]) -> list[tuple[int, ...]]:
         ) from None
     if any(f.expr[0] != "v" and (f.expr != "1" or len(term) > 1) for term in terms for f in term):
         raise FormulaError("A number cannot multiply a term. Put arithmetic inside I().")
-    return sorted(
-        (tuple(int(f.expr[1:]) for f in term if f.expr != "1") for term in terms), key=len
-    )
+    numbers = (tuple(int(f.expr[1:]) for f in term if f.expr != "1") for term in terms)
+    return tuple(sorted(numbers, key=len))
 
 
 def summed(words: list[str]) -> list[str]:

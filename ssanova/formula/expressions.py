@@ -24,7 +24,7 @@ _ELEMENTARY = """abs absolute sign sqrt cbrt square power exp exp2 expm1 log log
 _STATEFUL = ("center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc")
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{pre + name: getattr(np, name) for name in _ELEMENTARY.split() for pre in ("", "np.")},
-    **{name: TRANSFORMS[name] for name in (*_STATEFUL, "exp10")},  # type: ignore[misc]
+    **{name: TRANSFORMS[name] for name in (*_STATEFUL, "exp10")},
     "I": lambda value: value,
     "c": lambda *values: values,
 }
@@ -102,7 +102,7 @@ def parse_expression(tokens: list[Token]) -> Expression:
     if len(tokens) > MOST_TOKENS:
         raise FormulaError(f"An expression has {len(tokens):,} parts; the limit is {MOST_TOKENS}.")
     # Placeholders carry names such as time.t and class through Python's parser.
-    words, originals, names = [], {}, {}
+    words, originals, names = [], {}, dict[str, None]()
     for token, following in zip(tokens, [*(t.text for t in tokens[1:]), ""], strict=False):
         if token.kind not in ("name", "quoted") or token.text in _LITERALS or following == "=":
             words.append("**" if token.text == "^" else _LITERALS.get(token.text, token.text))

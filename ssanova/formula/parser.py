@@ -73,7 +73,7 @@ def parse_formula(text: str, keywords: Collection[str], spare: Sequence[str]) ->
         used = {name for response in responses for name in response.names}
         words = _expand_dots(words, factors, [name for name in spare if name not in used])
     numbered = list(factors)
-    terms = [tuple(numbered[i] for i in term) for term in expand(words)]
+    terms = [tuple(numbered[i] for i in term) for term in expand(" ".join(words))]
     offsets = [term for term in terms if any(factor.keyword == "offset" for factor in term)]
     if any(len(term) > 1 or len(term[0].arguments) > 1 or term[0].options for term in offsets):
         raise FormulaError("offset() takes one expression and cannot be part of an interaction.")
@@ -155,7 +155,7 @@ def _register(factor: Factor, factors: dict[Factor, int]) -> str:
 
 def _expand_dots(words: list[str], factors: dict[Factor, int], spare: list[str]) -> list[str]:
     """Replace each dot by a sum over the columns that have no main effect of their own."""
-    numbered, terms = list(factors), expand(words)
+    numbered, terms = list(factors), expand(" ".join(words))
     mains = [numbered[term[0]] for term in terms if len(term) == 1]
     present = {number for term in terms for number in term}
     removed = [factor for factor, number in factors.items() if number not in present]

@@ -101,9 +101,9 @@ def is_boolean(values: Values) -> bool:
 
 
 def is_missing(values: Values) -> Mask:
-    """Mark the rows that hold no value; a matrix has one row of the table per column."""
+    """Mark the rows that hold no value."""
     if isinstance(values, np.ndarray):
-        return np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=0)
+        return np.isnan(values)
     return np.asarray(values.isna())
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -53,12 +54,13 @@ def numbers_in(name: str, texts: Sequence[str], counts: Array) -> Floats | None:
     numeric = clean | np.array([bool(_DRESSED_NUMBER.fullmatch(text)) for text in texts])
     filled = np.array([text.casefold() not in _MISSING_WORDS for text in texts])
     if _mostly(dates, counts, filled):
+        example = texts[int(dates.argmax())]
         raise DataError(
-            f"Column {name!r} holds dates or times as text, such as {texts[dates.argmax()]!r}. "
+            f"Column {name!r} holds dates or times as text, such as {example!r}. "
             f"Convert it with pandas.to_datetime(..., format=...), or write C({name}) for labels."
         )
     if _mostly(numeric, counts, filled) or _measured_in_units(texts):
-        raise DataError(_explain_unclean(name, [texts[i] for i in np.flatnonzero(~clean)]))
+        raise DataError(_explain_unclean(name, list(compress(texts, ~clean))))
     return None
 
 

@@ -8,7 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from ssanova.arrays import Floats, Mask
-from ssanova.design.coordinates import Coordinates, DenseCoordinates, Rows, outer_products, quadratic_forms
+from ssanova.design.coordinates import (
+    DenseCoordinates,
+    Rows,
+    outer_products,
+    quadratic_forms,
+)
 from ssanova.design.design import Design
 from ssanova.design.sparse import choose_coordinates
 from ssanova.design.variables import Encoded
@@ -79,10 +84,7 @@ class Evaluator:
     def __init__(self, components: Components, count: int, dense: bool = False) -> None:
         self._components, self._posterior = components, components.posterior
         dense = dense or bool(self._posterior.layout.conditioners)
-        self._distinct: dict[Design, Coordinates] = {
-            design: DenseCoordinates(design) if dense else choose_coordinates(design, count)
-            for design in dict.fromkeys(components.designs)
-        }
+        self._distinct = choose_coordinates(components.designs, 0 if dense else count)
         self._dense = all(isinstance(c, DenseCoordinates) for c in self._distinct.values())
         self._count = count
         self._coefficients = self._expand(self._posterior.coefficients)

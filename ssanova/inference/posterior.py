@@ -41,7 +41,7 @@ def build_posterior(
     solution = fit.solution
     root = np.sqrt(scale) * solution.factorisation.root
     if unconditional and fit.search.bounds.movable.any():
-        root = np.hstack([root, smoothing_uncertainty(solution, fit.search, scale)])
+        root = np.hstack([root, smoothing_uncertainty(solution, fit.search)])
     restore = solution.layout.restore
     return Posterior(
         solution.layout,

@@ -15,6 +15,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtr, chdtrc, chdtri, fdtrc, ndtri
 
 from ssanova.arrays import Floats
+from ssanova.fitting.factorisation import upper_factor
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.solution import Solution
 
@@ -62,7 +63,7 @@ class Tester:
             return NO_TEST
         # In this factorisation the free coefficients are conditioned on the penalised ones.
         root = layout.restore(self.solution.factorisation.root)[columns]
-        lower = np.linalg.qr(root.T, mode="r").T
+        lower = upper_factor(root.T).T
         estimate = layout.restore(self.solution.coefficients)[columns]
         scores = solve_triangular(lower, estimate, lower=True) / np.sqrt(self.scale)
         count = sum(len(placed.block.variances) for placed in penalised)

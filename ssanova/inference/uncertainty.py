@@ -5,12 +5,33 @@ import numpy as np
 from ssanova.arrays import Floats
 from ssanova.fitting.criteria import REML
 from ssanova.fitting.search import Search
-from ssanova.fitting.solution import Solution
+from ssanova.fitting.solution import Profile, Solution
+
+_SPACING = 0.25
+_DIRECTIONS = 3  # the fits along one parameter lie close to a curve in this many dimensions
 
 
-def smoothing_uncertainty(solution: Solution, search: Search, scale: float) -> Floats:
-    """Return a root of the extra covariance."""
-    like, movable = search.criterion, search.bounds.movable
-    hessian = REML(like.observations, like.free, 1.0, like.scale).slopes(solution).hessian
-    curvatures, axes = np.linalg.eigh(hessian[movable][:, movable] / 2)
-    return solution.sensitivity()[:, movable] @ (axes / np.sqrt(np.abs(curvatures) + 0.1))
+def smoothing_uncertainty(solution: Solution, search: Search) -> Floats:
+    """Return a root of the mean squared change in the fit, summed over the parameters.
+
+    Each parameter in turn runs over its whole range, weighted by the marginal likelihood and a
+    prior that is flat in the square root of its edf. Unlike a correction from the curvature at
+    the optimum, this does not vanish when a block is estimated to be zero.
+    """
+    like, bounds, roots = search.criterion, search.bounds, []
+    reml = REML(like.observations, like.free, like.df_cost, like.scale)
+    for block in np.flatnonzero(bounds.movable).tolist():
+        low, high = np.array([bounds.lower[block], bounds.upper[block]]) - solution.rho[block]
+        profile = Profile(
+            solution, block, _SPACING * np.arange(low // _SPACING, high // _SPACING + 2)
+        )
+        # A minimum that the search declined counts for no more than the one it took.
+        excess, edf = np.maximum(reml.score(profile) - reml.score(solution), 0), profile.edf
+        prior = np.abs(np.gradient(np.sqrt(edf - edf.min() + 1e-4))) * (
+            edf < search.most_edf + 1e-3
+        )
+        weights = np.exp(-excess / 2) * prior
+        changes = profile.changes() * np.sqrt(weights / max(weights.sum(), 1e-300))
+        axes = np.linalg.eigh(changes.T @ solution.quadratic.information @ changes)[1]
+        roots.append(changes @ axes[:, -_DIRECTIONS:])
+    return np.hstack(roots)

@@ -195,14 +195,17 @@ def find_marginal(
                 if option not in _options(space):
                     raise FormulaError(f"In {label}: " + unknown("option", option, _options(space)))
             return space
-    kinds = " and ".join(
-        f"{c.name} ({'labels' if is_labelled(c) else 'a matrix' if c.values.ndim > 1 else 'numbers'})"
-        for c in covariates
-    )
+    kinds = " and ".join(f"{each.name} ({_kind(each)})" for each in covariates)
     raise FormulaError(
         f"{keyword}() is not defined on {kinds}. Use lin(x) or s(x) for one column of numbers, "
         "C(g) or s(g) for one of labels, and * to join terms."
     )
+
+
+def _kind(covariate: Covariate) -> str:
+    if is_labelled(covariate):
+        return "labels"
+    return "a matrix" if covariate.values.ndim > 1 else "numbers"
 
 
 @cache

@@ -91,7 +91,7 @@ class CubicSpline(Marginal):
         knots = clamp(pieces.breaks, 3)
         slope = (knots[1:-3] + knots[2:-2] + knots[3:-1]) / 3
         smooth = _unit_curvatures(pieces.breaks, knots)
-        smooth -= np.outer(slope, smooth[-1] - smooth[0])
+        smooth -= slope[:, None] * (smooth[-1] - smooth[0])
         average, masses = _integrate(pieces, self._support)
         if self._uniform:
             average = (knots[4:] - knots[:-4]) / 4
@@ -103,9 +103,11 @@ class CubicSpline(Marginal):
         coordinates = pieces.starts[held + 1] + np.arange(4)[:, None]
         at_breaks = np.einsum("jk,jkf->kf", weights, centred[coordinates])
         variances, directions = _principal_axes(at_breaks[:, 1:], len(held) - (not self._uniform))
-        rotation = np.column_stack([np.ones(len(slope)), centred[:, 0], centred[:, 1:] @ directions])
+        rotation = np.column_stack(
+            [np.ones(len(slope)), centred[:, 0], centred[:, 1:] @ directions]
+        )
         variances = np.concatenate([[1, at_breaks[:, 0] @ at_breaks[:, 0]], variances])
-        return SplineBasis(self._centre, self._span, pieces, rotation, variances.clip(1e-40))
+        return SplineBasis(self._centre, self._span, pieces, rotation, np.maximum(variances, 1e-40))
 
     def _breaks(self, size: int) -> Floats:
         start, end = ((limit - self._centre) / self._span for limit in self.domain)
@@ -126,13 +128,12 @@ def _unit_curvatures(breaks: Floats, knots: Floats) -> Floats:
     The penalty matrix is never formed: with uneven knots its entries span too many orders of
     magnitude. Instead f'' is written in hat functions, whitened, and integrated twice.
     """
-    widths = breaks[1:] - breaks[:-1]
     spans = knots[4:-2] - knots[2:-4]
-    hats = np.diag(spans / 3) + np.diag(widths / 6, 1)
-    curvatures = lapack.dtrtri(lapack.dpotrf(hats)[0])[0]
+    hats = np.array([spans / 3, (knots[4:-2] - knots[3:-3]) / 6])  # their Gram matrix's two bands
+    curvatures = lapack.dtbtrs(lapack.dpbtrf(hats, lower=True)[0], np.eye(len(spans)), "L", "T")[0]
     median = int(breaks.searchsorted(0.0))
-    slopes = _sum_outward(curvatures * (spans / 2)[:, None], median)
-    return _sum_outward(slopes * ((knots[4:-1] - knots[1:-4]) / 3)[:, None], median + 1)
+    slopes = _sum_outward(curvatures.T * (spans / 2), median)
+    return _sum_outward(slopes * ((knots[4:-1] - knots[1:-4]) / 3), median + 1).T
 
 
 def _principal_axes(matrix: Floats, count: int) -> tuple[Floats, Floats]:
@@ -146,14 +147,14 @@ def _principal_axes(matrix: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 def _sum_outward(increments: Floats, anchor: int) -> Floats:
-    """Return the sequence that has these increments and is zero at the anchor."""
-    sums = np.zeros((len(increments) + 1, increments.shape[1]))
-    sums[anchor + 1 :] = increments[anchor:].cumsum(axis=0)
-    sums[:anchor] = -increments[:anchor][::-1].cumsum(axis=0)[::-1]
+    """Return, for each row of increments, the sequence that is zero at the anchor."""
+    sums = np.zeros((len(increments), increments.shape[1] + 1))
+    increments[:, anchor:].cumsum(axis=1, out=sums[:, anchor + 1 :])
+    (-increments[:, :anchor])[:, ::-1].cumsum(axis=1, out=sums[:, :anchor][:, ::-1])
     return sums
 
 
-def _integrate(pieces: Pieces, support: Support) -> tuple[Floats, Floats]:
+def _integrate(pieces: Pieces, support: Support) -> tuple[Array, Floats]:
     """Return the data's average of each B-spline, and of each break's hat function."""
     nodes, weights = support
     first = nodes.searchsorted(pieces.breaks)

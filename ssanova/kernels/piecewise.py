@@ -40,7 +40,7 @@ class Pieces:
 
 def clamp(breaks: Floats, degree: int) -> Floats:
     """Repeat the end breaks, which gives the knot sequence of the B-splines."""
-    return breaks[np.arange(-degree, len(breaks) + degree).clip(0, len(breaks) - 1)]
+    return breaks.take(np.arange(-degree, len(breaks) + degree), mode="clip")
 
 
 def b_splines(breaks: Floats, degree: int) -> Pieces:
@@ -61,9 +61,10 @@ def b_splines(breaks: Floats, degree: int) -> Pieces:
     table[:2, :, 0] = inner[:2, :, 0]
     table[0, -1, -1] = 1
     table[1, -2:, -1] = -degree, degree
-    cells = np.arange(-1, count + 1)
-    starts = cells.clip(0, count - 1)
-    return Pieces(breaks, breaks[cells.clip(0)], 1 / widths[starts], starts, table)
+    starts = np.arange(-1, count + 1)
+    origins = breaks.take(starts, mode="clip")
+    starts[0], starts[-1] = 0, count - 1
+    return Pieces(breaks, origins, 1 / widths[starts], starts, table)
 
 
 @dataclass(eq=False)

@@ -6,9 +6,9 @@ import numpy as np
 
 from ssanova.arrays import Floats
 
-_SORTED_ROWS = 20_000  # beyond this, binning is much faster than sorting
-_BINS = 4093  # a prime, so that values on a round grid do not sit on the edges
-_CROWDED = 1 / 512
+_SORTED_ROWS = 5000  # beyond this, binning is much faster than sorting
+_FEW_BINS, _MANY_BINS = 1021, 4093  # primes, so that a round grid of values misses the edges
+_CROWDED = 8  # times the average weight of a bin
 _BLOCK = 1 << 15
 _NUDGE = 1e-5 * np.pi  # breaks the exact ties of evenly spaced values, whatever their units
 
@@ -22,8 +22,9 @@ class Support(NamedTuple):
 
 def summarise(values: Floats, frequency: Floats | None, low: float, high: float) -> Support:
     """Return the distinct values or, if rows are many, nodes with the same local moments."""
-    if len(values) > _SORTED_ROWS:
-        return _compress(values, frequency, low, high)
+    total = len(values) if frequency is None else frequency.sum()
+    if total > _SORTED_ROWS:
+        return _compress(values, frequency, low, high, total)
     return _distinct(values, frequency)
 
 
@@ -40,18 +41,21 @@ def merge_close(support: Support, tolerance: float) -> Support:
 def _distinct(values: Floats, frequency: Floats | None) -> Support:
     if frequency is None:
         return merge_close(Support(np.sort(values), np.ones(len(values))), 0.0)
-    order = np.argsort(values)
+    order = np.argsort(values, kind="stable")
     return merge_close(Support(values[order], frequency[order]), 0.0)
 
 
-def _compress(values: Floats, frequency: Floats | None, low: float, high: float) -> Support:
+def _compress(
+    values: Floats, frequency: Floats | None, low: float, high: float, total: float
+) -> Support:
     """Replace each bin by its mean plus and minus its standard deviation.
 
     A smooth function then keeps its average up to the cube of a bin's width. Crowded bins are
     summarised again on their own range.
     """
-    scale = (_BINS - 1e-3) / (high - low)
-    moments = np.zeros((3, _BINS))
+    count = _FEW_BINS if total < 50_000 else _MANY_BINS
+    scale = (count - 1e-3) / (high - low)
+    moments = np.zeros((3, count))
     for start in range(0, len(values), _BLOCK):
         within = (values[start : start + _BLOCK] - low) * scale
         bins = within.astype(np.intp)
@@ -59,15 +63,15 @@ def _compress(values: Floats, frequency: Floats | None, low: float, high: float)
         weights = None if frequency is None else frequency[start : start + _BLOCK]
         weighted = within if weights is None else within * weights
         for moment, terms in zip(moments, (weights, weighted, weighted * within), strict=True):
-            moment += np.bincount(bins, terms, _BINS)
+            moment += np.bincount(bins, terms, count)
     mass = moments[0]
     mean, square = moments[1:] / np.where(mass > 0, mass, 1)
     spread = np.sqrt(np.where(square - mean**2 > 1e-10, square - mean**2, 0))
-    crowded = mass > _CROWDED * mass.sum()
+    crowded = mass > _CROWDED * total / count
     kept = np.flatnonzero((mass > 0) & ~crowded)
     centres = kept + mean[kept]
-    nodes = np.concatenate([centres - spread[kept], centres + spread[kept]]) / scale + low
-    pieces = [Support(nodes.clip(low, high), np.tile(mass[kept] / 2, 2))]
+    nodes = np.column_stack([centres - spread[kept], centres + spread[kept]]).ravel() / scale + low
+    pieces = [Support(nodes.clip(low, high), mass[kept].repeat(2) / 2)]
     if crowded.any():
         rows = crowded[((values - low) * scale).astype(np.intp)]
         pieces.append(

@@ -18,7 +18,7 @@ from ssanova.frame.table import Table, as_series
 from ssanova.report.estimate import Backdrop
 
 MOST_ROWS = 10_000_000
-_SURFACE_POINTS = 60
+_SURFACE_POINTS = 80
 _NEAR = 0.1  # of each axis's range: a surface is drawn within this distance of the data
 _RUG_POINTS = 2000
 
@@ -82,7 +82,7 @@ class Covariates:
         """Return the median, or the most frequent level."""
         if self.is_labels(name):
             counts = np.bincount(self._observed(name), self.sample.weights.get("freq_weights"))
-            return self.encoder.coding(name).decode(counts.argmax(keepdims=True))
+            return self.encoder.coding(name).decode(np.array([counts.argmax()]))
         return self.encoder.coding(name).decode(self._quantiles(name, [0.5]))
 
     def spread(self, name: str, points: int | None) -> Values:
@@ -105,7 +105,7 @@ class Covariates:
             grid = grid.cross(name, self.spread(name, fine.get(name)))
         for name in held:
             grid = grid if name in grid.columns else grid.cross(name, self.typical(name))
-        names = [name for name in dict.fromkeys([*varied, *held, *grid.columns])]
+        names = dict.fromkeys([*varied, *held, *grid.columns])
         return Grid({name: grid.columns[name] for name in names}, grid.index)
 
     def _given(self, at: Any, wanted: Sequence[str]) -> Grid:
@@ -142,22 +142,21 @@ class Covariates:
         numbers = [name for name in at if name not in factors and len(np.unique(at[name])) > 8][:2]
         if not numbers or (len(numbers) == 1 and not factors):
             return Backdrop(rugs)
-        shape = [max(at[name].max(), data[name].max()) + 1 for name in factors]
-        groups = [
-            np.ravel_multi_index(
-                [source[name] for name in factors] or [0 * source[numbers[0]].astype(int)],
-                shape or [1],
-            )
-            for source in (at, data)
-        ]
         near = _within_range if len(numbers) == 1 else _near_points
         supported = np.zeros(len(grid.index), dtype=bool)
-        for group in np.intersect1d(*groups):
-            rows, members = (each == group for each in groups)
-            supported[rows] = near(
-                *(np.array([s[n][m] for n in numbers]) for s, m in ((at, rows), (data, members)))
+        for levels in set(zip(*(at[name] for name in factors), strict=True)) or [()]:
+            rows, members = (_matching(source, factors, levels) for source in (at, data))
+            points, observed = (
+                np.array([source[name][chosen] for name in numbers])
+                for source, chosen in ((at, rows), (data, members))
             )
+            supported[rows] = near(points, observed) if observed.size else False
         return Backdrop(rugs if len(numbers) == 1 or not factors else {}, supported)
+
+
+def _matching(source: Encoded, names: Sequence[str], values: Sequence[int]) -> Mask | slice:
+    same = [source[name] == value for name, value in zip(names, values, strict=True)]
+    return np.logical_and.reduce(same) if same else slice(None)
 
 
 def _within_range(points: Floats, data: Floats) -> Mask:

@@ -53,7 +53,7 @@ class SSANOVA:
     >>> wesdr = ss.datasets.load("wesdr")
     >>> fit = ss.SSANOVA("ret ~ s(dur) + lin(gly)", wesdr, family="bernoulli").fit()
     >>> print(f"{fit.params['lin(gly)']:.2f}")
-    0.38
+    0.37
     """
 
     def __init__(

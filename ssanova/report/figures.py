@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter, date2num
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError
@@ -80,6 +80,7 @@ def _label_axis(axis: Any, column: pd.Series) -> None:
     axis.set_label_text(literal(f"{column.name}{' (days)' if column.dtype.kind == 'm' else ''}"))
     if column.dtype.kind == "M":
         axis.axis_date()
+        axis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
         axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
     elif is_labels(column):
         texts = [show(level) for level in column.cat.categories]

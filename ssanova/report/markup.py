@@ -58,7 +58,7 @@ def as_text(page: Page) -> str:
     for sheet, table, columns in zip(page.sheets, tables, widths, strict=True):
         spare = width - sum(columns) - 2 * (len(columns) - 1)
         rows = [_text_row(row, columns, sheet.alignment, spare) for row in table]
-        lines += ["=" * width, *(rows[:1] + ["-" * width] + rows[1:] if sheet.header else rows)]
+        lines += ["=" * width, *([rows[0], "-" * width, *rows[1:]] if sheet.header else rows)]
     lines.append("=" * width)
     lines += [
         line for note in page.notes for line in textwrap.wrap(note, width, subsequent_indent="  ")

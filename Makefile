@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/with-package
+	$(BIN)/python demo.py
+
+test: .venv/with-test
+	$(BIN)/python -m pytest
+
+lint: .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/with-package: pyproject.toml setup.cfg
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/with-%: .venv/with-package
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
