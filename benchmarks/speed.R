@@ -7,11 +7,18 @@ data <- as.data.frame(matrix(readBin(given$file, "double", file.size(given$file)
 names(data) <- columns
 formula <- as.formula(given$formula)
 threads <- as.integer(Sys.getenv("OMP_NUM_THREADS"))
-family <- switch(given$family, gaussian = gaussian(), bernoulli = binomial())
+family <- switch(given$family,
+  gaussian = gaussian(), bernoulli = binomial(), poisson = poisson(), negative_binomial = nb(),
+  multinomial = multinom(K = 3)
+)
+if (given$family == "multinomial") formula <- list(formula, formula[-2], formula[-2])
+pairs <- given$family == "bivariate_bernoulli"
+if (pairs) data <- transform(data, right = factor(right), left = factor(left))
 
 run <- switch(given$peer,
   gss = function() {
-    if (given$family == "gaussian") ssanova(formula, data = data)
+    if (pairs) ssllrm(~ (right + left) * (age + dur + gly) + right:left, ~ right + left, data = data)
+    else if (given$family == "gaussian") ssanova(formula, data = data)
     else gssanova(formula, "binomial", data = data, partial = if ("gly" %in% columns) ~gly)
   },
   gam = function() gam(formula, family, data, method = "REML"),
@@ -26,5 +33,5 @@ while (sum(times) < as.numeric(given$seconds)) {
   fit <- run()
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
 }
-eta <- if (given$peer == "gss") fitted(fit) else fit$linear.predictors
-cat(min(times), if ("truth" %in% columns) mean((eta - data$truth)^2) else NaN)
+error <- if ("truth" %in% columns) mean((as.matrix(fit$linear.predictors)[, 1] - data$truth)^2) else NaN
+cat(min(times), error)

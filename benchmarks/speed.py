@@ -40,6 +40,23 @@ def skewed_workload(family, rows, seed=7):
     return Problem(formula, family, data)
 
 
+def two_eyes():
+    data = ss.datasets.load("wesdr1")
+    data = data[["age", "dur", "gly"]].assign(right=1 * (data.ret1 > 10), left=1 * (data.ret2 > 10))
+    return Problem("right + left ~ s(age) + s(dur) + s(gly)", "bivariate_bernoulli", data)
+
+
+def count_workload(family, rows, make=speed_workload):
+    """Return the Gaussian workload's covariates, with its truth rescaled to a log mean."""
+    formula, _, data = make("gaussian", rows)
+    rng, truth = (
+        np.random.default_rng(3),
+        1 + 0.6 * (data.truth - data.truth.mean()) / data.truth.std(),
+    )
+    means = np.exp(truth) * (rng.gamma(3, 1 / 3, rows) if family == "negative_binomial" else 1)
+    return Problem(formula, family, data.assign(truth=truth, y=rng.poisson(means)))
+
+
 def jobs():
     """Yield each job's name, its maker, and the peers that are fast enough to matter."""
     yield "wesdr", wesdr, ["gss", "gam", "bam discrete", "gamrs", "gamrs efs"]
@@ -48,6 +65,15 @@ def jobs():
             for power in (4, 5, 6):
                 peers = ["bam discrete", rival] if power < 6 else ["bam discrete"]
                 yield f"{family} 1e{power}{label}", partial(make, family, 10**power), peers
+        for family in ("poisson", "negative_binomial"):
+            yield (
+                f"{family} 1e5{label}",
+                partial(count_workload, family, 10**5, make),
+                ["bam discrete"],
+            )
+    for rows in (2000, 20_000):
+        yield f"multinomial {rows}", partial(speed_workload, "multinomial", rows), ["gam"]
+    yield "two eyes", two_eyes, ["gss"]
 
 
 def spell_for(peer, formula):
@@ -87,11 +113,14 @@ def time_ssanova(problem):
     seconds, fit = best_time(
         lambda: ss.SSANOVA(problem.formula, problem.data, problem.family).fit()
     )
-    return seconds, np.mean((fit.linear_predictor - problem.data.get("truth", np.nan)) ** 2)
+    eta = fit.linear_predictor
+    if eta.ndim > 1:  # the truth is the second class's log odds against the first
+        eta = eta.iloc[:, 1] - eta.iloc[:, 0]
+    return seconds, np.mean((eta - problem.data.get("truth", np.nan)) ** 2)
 
 
 def main(patterns):
-    print(f"{'job':26}{'peer':14}{'peer s':>9}{'our s':>9}{'speed-up':>10}{'error ratio':>13}")
+    print(f"{'job':32}{'peer':14}{'peer s':>9}{'our s':>9}{'speed-up':>10}{'error ratio':>13}")
     for name, make, peers in jobs():
         if patterns and not any(re.search(pattern, name) for pattern in patterns):
             continue
@@ -100,7 +129,7 @@ def main(patterns):
         for peer in peers:
             theirs, error = time_peer(peer, problem)
             figures = f"{theirs:9.4f}{ours:9.4f}{theirs / ours:10.1f}{our_error / error:13.2f}"
-            print(f"{name:26}{peer:14}{figures}", flush=True)
+            print(f"{name:32}{peer:14}{figures}", flush=True)
 
 
 if __name__ == "__main__":

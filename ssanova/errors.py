@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import numbers
 import os
 import warnings
 from collections.abc import Collection, Iterable
@@ -68,6 +69,13 @@ def check_choice(what: str, name: object, known: Collection[str]) -> None:
     """Refuse an option that is not one of the known names."""
     if not isinstance(name, str) or name not in known:
         raise SSANOVAError(unknown(what, name, known))
+
+
+def check_whole(what: str, value: object, least: int = 0) -> int:
+    """Return an option as an int, or refuse it unless it is a whole number of at least `least`."""
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise SSANOVAError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
 
 
 def check_positive(what: str, value: object) -> float:

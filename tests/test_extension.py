@@ -1,12 +1,10 @@
 """A family with several linear predictors is one class, with no edits to the package."""
 
-from copy import copy
-
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from ssanova.families import Derivatives, Family, Function, Quantity
+from ssanova.families import Derivatives, Family, Function, Quantity, Response
 from tests.conftest import fit, make_table
 
 
@@ -22,8 +20,8 @@ class LocationScale(Family):
     def functions(self):
         return Function("mean"), Function("log_sd", self.spread)
 
-    def bind(self, responses):
-        return copy(self), next(iter(responses.values()))
+    def bind(self, responses, columns):
+        return Response(self, next(iter(responses.values())))
 
     def start(self, y, weights):
         return np.array([y.mean(), np.log(y.std())])
@@ -45,14 +43,14 @@ class Replicates(Family):
     """Two correlated measurements of one shared function, with a known covariance."""
 
     name = "replicates"
-    PRECISION = np.linalg.inv([[0.1, 0.05], [0.05, 0.1]])
+    PRECISION = np.linalg.inv([[0.4, 0.2], [0.2, 0.4]])
 
     @property
     def feeds(self):
         return 0, 0
 
-    def bind(self, responses):
-        return copy(self), np.array(list(responses.values()))
+    def bind(self, responses, columns):
+        return Response(self, np.array(list(responses.values())))
 
     def start(self, y, weights):
         return np.array([y.mean()])
@@ -111,6 +109,6 @@ def test_both_functions_are_recovered(rows, spread):
 def test_predictors_can_share_a_function(table, method):
     table["again"] = table.y + 0.3 * np.random.default_rng(2).normal(size=len(table))
     shared = fit("y + again ~ s(x) + g", table, "replicates", method=method)
-    averaged = fit("I((y + again) / 2) ~ s(x) + g", table, scale=0.075, method=method)
+    averaged = fit("I((y + again) / 2) ~ s(x) + g", table, scale=0.3, method=method)
     np.testing.assert_allclose(shared.fittedvalues["second"], averaged.fittedvalues, atol=1e-3)
     np.testing.assert_allclose(shared.bse, averaged.bse, rtol=1e-3)

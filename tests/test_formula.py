@@ -58,6 +58,13 @@ def test_caret_is_a_power(table):
     )
 
 
+def test_logic_binds_less_tightly_than_comparisons(table):
+    result = fit("y ~ I(x > 0.5 & g == 'a' | w < 2)", table)
+    flag = ((table.x > 0.5) & (table.g == "a")) | (table.w < 2)
+    assert_same_fit(result, fit("y ~ flag", table.assign(flag=flag)))
+    assert "&" in result.edf.index[1]
+
+
 def test_context_supplies_functions_and_constants(table):
     context = {"soften": np.log1p, "most": 4}
     given = fit("y ~ s(soften(z), k=most)", table, context=context)
@@ -110,6 +117,8 @@ def test_bare_names_alone_warn(table):
         ("y ~ s(x) ~ z", "response ~ terms"),
         ("s(x)", "needs a response"),
         ("y + w ~ s(x)", "one response"),
+        ("y ~ s(z) + x + x^2", r"I\(x\^2\)"),
+        ("y ~ s(x) - offset(w)", "minus sign inside"),
         ("y ~ 0", "no terms"),
         ("y ~ log(x, z)", "takes 1 argument"),
         ("y ~ I(x + 9^9^9)", "infinite"),

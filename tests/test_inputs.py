@@ -273,6 +273,7 @@ def test_bad_weights(table, weights, message):
     [
         (np.zeros((5, 2)), "not ndarray"),
         (pl.LazyFrame({"x": [1]}), "Collect"),
+        ({"x": pd.Series([1, 2]), "y": pd.Series([1, 2], [1, 0])}, "another order"),
         ({"x": [1, 2], "y": [1, 2, 3]}, "same length"),
         (pd.DataFrame([[1, 2, 3]], columns=list("xxy")), "several columns named 'x'"),
         (pd.DataFrame({"x": [], "y": []}), "no rows"),

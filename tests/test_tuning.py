@@ -160,6 +160,7 @@ def test_unconditional_intervals_are_wider(table):
         ({"method": "gacv"}, "Use 'gcv'"),
         ({"cov_type": "robust"}, "Unknown cov_type"),
         ({"smoothing": {"s(xx)": 1}}, r"Did you mean 's\(x\)'"),
+        ({"smoothing": 1e-20}, "so slight|too small"),
         ({"smoothing": -1}, "positive"),
         ({"df_cost": 0}, "positive"),
         ({"measure": "even"}, "Choose from 'data', 'uniform'"),

@@ -24,6 +24,10 @@ def load(name: str) -> pd.DataFrame:
         "wesdr": 669 patients of the Wisconsin Epidemiological Study of Diabetic Retinopathy,
         with years of diabetes ``dur``, per cent glycosylated haemoglobin ``gly`` and body mass
         index ``bmi`` at baseline, and ``ret``, 1 if retinopathy had progressed four years later.
+
+        "wesdr1": 2,049 people of the same study, with ``age``, ``dur``, ``gly``, the level of
+        urine protein ``upro``, insulin use ``insl``, and the stage of retinopathy in the right
+        eye ``ret1`` and the left ``ret2``, from 10 (none) to 60 (proliferative).
     """
     check_choice("data set", name, names())
     with (files(__name__) / f"{name}.csv").open("rb") as file:

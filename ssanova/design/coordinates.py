@@ -50,13 +50,6 @@ def outer_products(roots: Sequence[Floats]) -> dict[tuple[int, int], Floats]:
     return {(j, k): roots[j] @ roots[k].T for j, k in pairs}
 
 
-def quadratic_forms(rows: Sequence[Rows], blocks: dict[tuple[int, int], Floats]) -> Floats:
-    """Return X_j M_jk X_k' for each unit, of shape (k, k, units), from M's upper blocks."""
-    upper = {(j, k): rows[j].quadratic(block, rows[k], j == k) for (j, k), block in blocks.items()}
-    count = range(len(rows))
-    return np.array([[upper[min(j, k), max(j, k)] for k in count] for j in count])
-
-
 class Coordinates(ABC):
     """Coordinates in which a design's sums are cheap, and the map from features to them.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ import pandas as pd
 from ssanova.arrays import Floats, Mask
 from ssanova.design.variables import Columns
 from ssanova.errors import DataError, check_choice
-from ssanova.frame.columns import as_numbers, is_missing, read, read_labels
-from ssanova.frame.table import Table, as_series
+from ssanova.frame.columns import Values, as_numbers, is_missing, read, read_labels
+from ssanova.frame.table import Table, as_series, is_reordered
 
 
 @dataclass(frozen=True)
@@ -24,59 +25,105 @@ class Sample:
         The columns that the formula reads, before any transform.
     weights : dict
         The weights that were given, by the name of their option.
+    clusters : pandas.Categorical or None
+        The groups of rows that may depend on each other.
+    used : ndarray
+        Which of the table's rows these are.
     missing, weightless : int
         How many rows were dropped for a missing value, and for a weight of zero.
     """
 
     columns: Columns
     weights: dict[str, Floats]
+    clusters: pd.Categorical | None
     index: pd.Index
-    missing: int
-    weightless: int
+    used: Mask
+    missing: int = 0
+    weightless: int = 0
+
+    @cached_property
+    def frequency(self) -> Floats | None:
+        """How many observations each row counts for, or None if each counts for one.
+
+        Sampling weights are scaled to sum to Kish's effective sample size.
+        """
+        counts, sampling = self.weights.get("freq_weights"), self.weights.get("sampling_weights")
+        if sampling is None:
+            return counts
+        weighted = sampling / sampling.max() * (1 if counts is None else counts)
+        return weighted * (weighted.sum() / (weighted @ sampling / sampling.max()))
+
+    def keeping(self, rows: Mask, weightless: int = 0) -> "Sample":
+        """Drop the other rows: `weightless` of them for their weight, the rest as missing."""
+        used = self.used.copy()
+        used[used] = rows
+        return Sample(
+            {name: values[rows] for name, values in self.columns.items()},
+            {option: values[rows] for option, values in self.weights.items()},
+            None if self.clusters is None else self.clusters[rows],
+            self.index[rows],
+            used,
+            self.missing + int((~rows).sum()) - weightless,
+            self.weightless + weightless,
+        )
 
 
 def draw_sample(
     table: Table,
     names: Collection[str],
     labelled: Collection[str],
-    weights: Mapping[str, Any],
+    optional: Collection[str],
+    by_row: Mapping[str, Any],
     missing: str,
 ) -> Sample:
-    """Read the named columns, those in `labelled` as labels, and apply one mask to them all."""
+    """Read the named columns and the options that are given `by_row`, and mask them all at once.
+
+    Columns in `labelled` are read as labels. Those in `optional` may be missing, though not all
+    of several at once.
+    """
     check_choice("missing-value policy", missing, ("drop", "raise"))
     columns = {n: (read_labels if n in labelled else read)(table[n], n) for n in names}
-    given = {k: _read_weights(k, w, table) for k, w in weights.items() if w is not None}
+    given = {option: _read_option(option, value, table) for option, value in by_row.items()}
     absent = {name: is_missing(values) for name, values in (columns | given).items()}
-    keep = ~np.logical_or.reduce(list(absent.values()))
+    gaps = [absent.pop(name) for name in optional]
+    if len(gaps) > 1:
+        absent[" and ".join(optional)] = np.logical_and.reduce(gaps)
+    keep = np.ones(len(table.index), dtype=bool)
+    for gap in absent.values():
+        keep &= ~gap
     complete = int(np.count_nonzero(keep))
     if complete == 0 or (complete < len(keep) and missing == "raise"):
-        raise DataError(_explain_missing(absent, complete))
+        raise DataError(_explain_missing(absent, complete, len(keep)))
+    clusters = given.pop("clusters", None)
+    sample = Sample(columns, given, clusters, table.index, np.ones(len(keep), dtype=bool))
     for values in given.values():
         keep &= values > 0
-    used = int(np.count_nonzero(keep))
-    if used == 0:
+    if not keep.any():
         raise DataError("Every complete row has a weight of zero.")
-    if used == len(keep):
-        return Sample(columns, given, table.index, 0, 0)
-    return Sample(
-        {name: values[keep] for name, values in columns.items()},
-        {option: values[keep] for option, values in given.items()},
-        table.index[keep],
-        len(keep) - complete,
-        complete - used,
-    )
+    return sample if keep.all() else sample.keeping(keep, complete - int(keep.sum()))
 
 
-def _read_weights(option: str, weights: Any, table: Table) -> Floats:
-    name = weights if isinstance(weights, str) else option
-    column = table[name] if isinstance(weights, str) else as_series(weights, option)
+def _read_option(option: str, given: Any, table: Table) -> Values:
+    column = column_of(option, given, table)
+    return read_labels(column, option) if option == "clusters" else read_weights(option, column)
+
+
+def column_of(option: str, given: Any, table: Table) -> pd.Series:
+    """Return the column that an option names, or the array that it is."""
+    column = table[given] if isinstance(given, str) else as_series(given, option)
     if len(column) != len(table.index):
         raise DataError(f"{option} has {len(column):,} values for {len(table.index):,} rows.")
-    if isinstance(weights, pd.Series) and _is_reordered(weights.index, table.index):
+    if isinstance(given, pd.Series) and is_reordered(given.index, table.index):
         raise DataError(
             f"{option} has the table's row labels in another order. Pass a column name, "
             "reindex it like the table, or use .to_numpy() to pair rows by position."
         )
+    return column
+
+
+def read_weights(option: str, column: pd.Series) -> Floats:
+    """Read weights, which may be missing but not negative or infinite."""
+    name = str(column.name or option)
     values = as_numbers(read(column, name), name)
     invalid = (values < 0) | np.isinf(values)
     if invalid.any():
@@ -86,15 +133,11 @@ def _read_weights(option: str, weights: Any, table: Table) -> Floats:
     return values
 
 
-def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
-    return not index.equals(other) and bool(index.isin(other).all())
-
-
-def _explain_missing(absent: dict[str, Mask], complete: int) -> str:
-    worst = max(absent, key=lambda name: np.count_nonzero(absent[name]))
-    if len(absent[worst]) == 0:
+def _explain_missing(absent: dict[str, Mask], complete: int, rows: int) -> str:
+    if rows == 0:
         return "The table has no rows."
-    count = f"{worst!r} is missing in {absent[worst].sum():,} of {len(absent[worst]):,} rows"
+    worst = max(absent, key=lambda name: np.count_nonzero(absent[name]))
+    count = f"{worst!r} is missing in {absent[worst].sum():,} of {rows:,} rows"
     return (
         f"{count}. Use missing='drop' to omit them."
         if complete

@@ -4,7 +4,7 @@ A row is held as runs of four neighbouring coordinates. The work for each row th
 the formula alone and not on the number of knots, and no covariate is rounded.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate, pairwise
@@ -32,15 +32,20 @@ _STRIP = 64
 
 def choose_coordinates(designs: Sequence[Design], rows: int) -> dict[Design, Coordinates]:
     """Return each design's coordinates, all of the kind in which a pass is faster."""
-    distinct = list(dict.fromkeys(designs))
-    dense = rows * sum(map(dense_row_cost, distinct))
-    kind: Callable[[Design], Coordinates] = DenseCoordinates
-    if rows >= _FEWEST_ROWS and dense >= _FEWEST_OPERATIONS:
-        size = sum(_coordinate_count(term) for design in designs for term in design.terms)
-        rotating = size**2 * (3 + sum(design.size for design in designs) / 100) / len(designs)
-        if size <= _MOST_COORDINATES and rows * sum(map(_row_cost, distinct)) + rotating < dense:
-            kind = SparseCoordinates
-    return {design: kind(design) for design in distinct}
+    kind = SparseCoordinates if _pays(designs, rows) else DenseCoordinates
+    return {design: kind(design) for design in dict.fromkeys(designs)}
+
+
+def _pays(designs: Sequence[Design], rows: int) -> bool:
+    pairs = (len(designs) + 1) / 2  # of functions, for each function
+    dense = rows * pairs * sum(map(dense_row_cost, designs))
+    if rows < _FEWEST_ROWS or dense < _FEWEST_OPERATIONS:
+        return False
+    size = sum(_coordinate_count(term) for design in designs for term in design.terms)
+    rotating = size**2 * (3 + max(design.size for design in designs) / 100)
+    return (
+        size <= _MOST_COORDINATES and rows * pairs * sum(map(_row_cost, designs)) + rotating < dense
+    )
 
 
 def _compiled() -> Any:

@@ -31,10 +31,6 @@ class Specification:
         """The distinct marginal spaces."""
         return list(dict.fromkeys(m for term in self.terms for m in term.marginals))
 
-    def offset(self, encoded: Encoded) -> Floats | float:
-        """Return the sum of the offsets."""
-        return sum((encoded[name] for name in self.offsets), 0.0)
-
 
 def label_columns(formulas: Iterable[Formula]) -> set[str]:
     """Return the columns that appear only as the arguments of ``C()``."""

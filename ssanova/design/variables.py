@@ -62,6 +62,23 @@ def evaluate(
     return values
 
 
+def evaluate_where_present(
+    expression: Expression, columns: Columns, context: Mapping[str, Any]
+) -> Values:
+    """Compute an expression whose columns may have gaps, and leave the same gaps in it."""
+    inputs = {name: columns[name] for name in expression.names if name in columns}
+    gaps = [gap for values in inputs.values() if (gap := is_missing(values)).any()]
+    if not gaps:
+        return evaluate(expression, inputs, context, {})
+    present = ~np.logical_or.reduce(gaps)
+    if not present.any():
+        raise DataError(f"{expression.text} is missing in every row.")
+    values = evaluate(expression, {k: v[present] for k, v in inputs.items()}, context, {})
+    return pd.api.extensions.take(
+        values, np.where(present, present.cumsum() - 1, -1), allow_fill=True
+    )
+
+
 def _as_values(result: Any, name: str) -> Values:
     result = getattr(result, "__wrapped__", result)  # formulaic's transforms add a wrapper
     if isinstance(result, dict):

@@ -4,114 +4,131 @@ Arrays put the unit last: linear predictors ``eta`` have shape (k, units).
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ssanova.arrays import Array, Floats
-from ssanova.errors import DataError, FormulaError, check_choice
-from ssanova.frame.columns import Values
+from ssanova.design.batches import Batch
+from ssanova.design.terms import INTERCEPT
+from ssanova.design.variables import Columns, Encoded
+from ssanova.errors import SSANOVAError, check_choice
+from ssanova.families.quantities import Quantity, Scale
+
+_BLOCK_NUMBERS = 1 << 19
 
 
 class Function(NamedTuple):
     """An unknown function, with its own coefficients and smoothing parameters.
 
-    `terms` is the right side of its formula, or None for the model's own.
+    `terms` is the right side of its formula, or None for the model's own. A family's extra
+    parameter, such as a shape, is a function whose terms are "1".
     """
 
     name: str = ""
     terms: str | None = None
 
+    @property
+    def constant(self) -> bool:
+        """Whether the function is a single parameter."""
+        return self.terms == "1"
+
+    def qualify(self, label: str) -> str:
+        """Return the name of one of the function's terms or coefficients."""
+        if self.constant and label == INTERCEPT:
+            return self.name
+        return f"{self.name}: {label}" if self.name else label
+
 
 class Derivatives(NamedTuple):
-    """Each unit's deviance, and the log-likelihood's gradient and negative Hessian in ``eta``.
+    """A likelihood near ``eta``, for each unit.
 
-    The shapes are (units,), (k, units) and (k, k, units).
+    Attributes
+    ----------
+    deviance : ndarray of shape (units,)
+        Minus twice the log-likelihood, less anything that does not depend on ``eta``.
+    score : ndarray of shape (k, units)
+        The log-likelihood's gradient.
+    information : ndarray of shape (k, k, units)
+        Minus its Hessian, or the expectation of that.
+    mistakes : int or ndarray
+        For each outcome, how many units ``eta`` classifies wrongly; 0 means separation.
     """
 
     deviance: Floats
     score: Floats
     information: Floats
+    mistakes: Any = 1
 
 
-class Scale(NamedTuple):
-    """An increasing map from where intervals are symmetric to where they are reported."""
+class Response(NamedTuple):
+    """A checked response: the family that knows it, and its encoding, with the row last.
 
-    inverse: Callable[[Floats], Floats]
-    slope: Callable[[Floats], Floats]
-
-
-def _unchanged(values: Floats) -> Floats:
-    return values
-
-
-IDENTITY = Scale(_unchanged, np.ones_like)
-
-
-def predictors(eta: Floats) -> tuple[Floats, Floats]:
-    """Return the linear predictors themselves, with their Jacobian."""
-    return eta, np.eye(len(eta))[:, :, None]
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """Something to predict, such as a risk.
-
-    Attributes
-    ----------
-    label : str
-        Its name on an axis.
-    outcomes : tuple of str
-        The name of each value that it has for a unit.
-    scale : Scale
-    link : callable
-        Maps ``eta`` to the values before `scale`, of shape (outcomes, units), and to their
-        Jacobian, of shape (outcomes, k, units).
+    `precision` multiplies the variance weights, and a row where it is 0 is dropped.
     """
 
-    label: str
-    outcomes: tuple[str, ...] = ("",)
-    scale: Scale = IDENTITY
-    link: Callable[[Floats], tuple[Floats, Floats]] = predictors
-
-    def at(self, eta: Floats) -> Floats:
-        """Return the quantity's values."""
-        return self.scale.inverse(self.link(eta)[0])
+    family: "Family"
+    y: Array
+    precision: Floats | None = None
 
 
 class Family(ABC):
     """A likelihood for one unit, in terms of one or more linear predictors.
 
     A subclass is found by its `name` as soon as it is defined. `bind` returns a copy that knows
-    the response; the other methods are called on that copy.
+    the response; most other methods are called on that copy.
 
     Attributes
     ----------
     name : str
         The name that ``family=`` takes.
+    link : str
+        The link, as statsmodels names it.
+    has_trials : bool
+        Whether the variance weights are numbers of trials, which have no default.
     has_scale : bool
         Whether there is a dispersion to estimate; otherwise it is 1.
     quadratic : bool
         Whether the deviance is quadratic in ``eta``, so that one pass over the data is enough.
-    perfect_deviance : float
-        When every unit's deviance is below this, the fit separates the outcomes.
-    response : str
-        The response as the formula spells it.
+    canonical : bool
+        Whether the log-likelihood is ``t'eta - b(eta)``, as GACV needs, with no dispersion.
+    labelled, partial : bool
+        Whether responses are read as labels, and whether some of a unit's may be missing.
+    needs_intercept : bool
+        Whether the formula keeps its intercept whatever it says.
+    symmetric : bool
+        Whether adding one function to all of the functions changes nothing.
+    units : str
+        What the components are measured in, if not the response's own units.
+    degeneracy : str
+        Why these responses can have no finite estimate, if that is known.
     """
 
     name: ClassVar[str]
+    link: ClassVar[str] = ""
+    has_trials: ClassVar[bool] = False
     has_scale: ClassVar[bool] = False
     quadratic: ClassVar[bool] = False
-    perfect_deviance: ClassVar[float] = 0.0
+    canonical: ClassVar[bool] = False
+    labelled: ClassVar[bool] = False
+    partial: ClassVar[bool] = False
+    needs_intercept: ClassVar[bool] = False
     _known: ClassVar[dict[str, type["Family"]]] = {}
 
-    response: str = ""
+    symmetric: bool = False
+    units: str = ""
+    degeneracy: str = ""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             cls._known[cls.name] = cls
+
+    @classmethod
+    def like(cls, other: Any) -> Self:
+        """Return the counterpart of a statsmodels family."""
+        return cls()
+
+    # The structure of the model
 
     @property
     def functions(self) -> tuple[Function, ...]:
@@ -128,9 +145,34 @@ class Family(ABC):
         """The functions' own terms. They are needed before `bind`, to choose the rows."""
         return tuple(function.terms for function in self.functions if function.terms)
 
+    # Units of several rows
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The label columns that group rows into units."""
+        return ()
+
+    def arrange(self, count: int, columns: Columns, encoded: Encoded) -> list[Batch]:
+        """Group rows into units. Without `columns`, each row stands for a typical unit."""
+        return [Batch.of_rows(count, self.feeds)]
+
+    def within(self, pattern: tuple[int, ...]) -> "Family":
+        """Return the likelihood of the units in a batch with this pattern."""
+        return self
+
+    def block_size(self, most: int) -> int:
+        """Return how many units to take at once."""
+        return min(most, max(16, _BLOCK_NUMBERS // self._numbers_per_unit))
+
+    @property
+    def _numbers_per_unit(self) -> int:
+        return len(self.feeds) ** 2
+
+    # The likelihood
+
     @abstractmethod
-    def bind(self, responses: Mapping[str, Values]) -> tuple[Self, Array]:
-        """Check the responses; return a copy that knows them, and their encoding ``y``."""
+    def bind(self, responses: Columns, columns: Columns) -> Response:
+        """Check and encode the responses, given the label columns that the family asked for."""
 
     @abstractmethod
     def start(self, y: Array, weights: Floats) -> Floats:
@@ -140,13 +182,27 @@ class Family(ABC):
     def derivatives(self, y: Array, eta: Floats) -> Derivatives:
         """Differentiate each unit's log-likelihood, at unit weight and dispersion."""
 
+    def statistic(self, y: Array, eta: Floats) -> Floats:
+        """Return t, of shape (k, units), if the family is `canonical`."""
+        return np.atleast_2d(y)
+
+    def deviances(self, y: Array, eta: Floats) -> Floats:
+        """Return each unit's deviance as it is reported: zero for a perfect fit."""
+        return self.derivatives(y, eta).deviance
+
+    def log_likelihoods(self, y: Array, eta: Floats, precision: Floats, scale: float) -> Floats:
+        """Return each unit's log-likelihood, given its variance weight and the dispersion."""
+        return -0.5 * precision * self.derivatives(y, eta).deviance
+
+    def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
+        """Simulate ``y``."""
+        raise SSANOVAError(f"The {self.name} family does not define how to simulate.")
+
+    # Reports
+
     @abstractmethod
     def quantities(self) -> dict[str, Quantity]:
         """Return what ``which=`` may ask for: at least "mean" and "linear"."""
-
-    def statistic(self, y: Array) -> Floats | None:
-        """Return t, of shape (k, units), if the log-likelihood is ``t'eta - b(eta)``."""
-        return None
 
     def observed(self, y: Array) -> Floats:
         """Return the responses in the form of the quantity "mean"."""
@@ -156,37 +212,48 @@ class Family(ABC):
         """Return the variance of each of the `observed` values, at unit dispersion."""
         return np.ones((1, eta.shape[1]))
 
-    def log_likelihoods(self, y: Array, eta: Floats, precision: Floats, scale: float) -> Floats:
-        """Return each unit's log-likelihood, given its variance weight and the dispersion."""
-        return -0.5 * precision * self.derivatives(y, eta).deviance
+    def decode(self, y: Array, precision: Floats) -> dict[str, Any]:
+        """Return the response columns that ``y`` encodes."""
+        raise SSANOVAError(f"The {self.name} family does not define how to simulate.")
 
-    def describe(self, y: Array, frequency: Floats) -> dict[str, str]:
+    def parameters(self, names: list[str], matrix: Floats) -> tuple[list[str], Floats]:
+        """Rename or recombine the parameters, which are rows of a map from the coefficients."""
+        return names, matrix
+
+    @property
+    def scales(self) -> dict[str, Scale]:
+        """The parameters that are reported on a scale of their own, and not tested against 0."""
+        return {}
+
+    def describe(self, y: Array, weights: Floats) -> dict[str, str]:
         """Return facts about the response for the top of the summary."""
         return {}
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the summary must know in order to interpret the coefficients."""
+        return []
+
 
 def resolve_family(family: Any) -> Family:
-    """Return the family that a name, a class or an instance means."""
-    if isinstance(family, type) and issubclass(family, Family):
-        return family()
+    """Return the family that a name, a class, an instance or a statsmodels family means."""
+    family = family() if isinstance(family, type) else family
     if isinstance(family, Family):
         return family
+    if type(family).__module__.startswith("statsmodels"):
+        return _from_statsmodels(family)
     name = family.casefold() if isinstance(family, str) else family
     check_choice("family", name, Family._known)
     return Family._known[name]()
 
 
-def single_response(family: Family, responses: Mapping[str, Values]) -> tuple[str, Values]:
-    """Return the only response, or refuse several."""
-    name, values = next(iter(responses.items()))
-    if len(responses) > 1 or values.ndim > 1:
-        raise FormulaError(
-            f"The {family.name} family takes one response column, not {' and '.join(responses)}. "
-            "Put arithmetic inside I()."
+def _from_statsmodels(family: Any) -> Family:
+    counterparts = {kind.__name__: kind for kind in Family._known.values() if kind.link}
+    name, link = type(family).__name__, type(getattr(family, "link", None)).__name__
+    check_choice("family", name, counterparts)
+    if link.casefold() != counterparts[name].link.casefold():
+        raise SSANOVAError(
+            f"The {link} link is not supported for the {name} family. Use family="
+            f"{counterparts[name].name!r}, which has the {counterparts[name].link} link."
         )
-    return name, values
-
-
-def constant_response(name: str, value: str) -> DataError:
-    """Return the error for a response that has one value."""
-    return DataError(f"The response {name} is {value} in every row, so there is nothing to fit.")
+    return counterparts[name].like(family)

@@ -13,8 +13,8 @@ from ssanova.design.terms import Term
 from ssanova.errors import DataError
 from ssanova.fitting.factorisation import Factorisation, upper_factor
 from ssanova.fitting.layout import Conditioner, Layout
-from ssanova.fitting.passes import Quadratic
-from ssanova.fitting.problem import Units
+from ssanova.fitting.problem import Problem
+from ssanova.fitting.quadratic import Quadratic
 from ssanova.kernels import Contrasts
 
 _FRAGILE = 1e-7  # share of a column's sum of squares that the other columns leave
@@ -24,7 +24,10 @@ _DEPENDENT = 1e-9  # the same for its length
 def fragile_designs(layout: Layout, quadratic: Quadratic) -> list[Design]:
     """Return the designs in which the free columns all but reproduce some column."""
     pairs = dict(zip(layout.designs, layout.spans, strict=True)).items()
-    return [d for d, s in pairs if _is_fragile(d, quadratic.information[s, s], layout.free[s])]
+    information = (
+        quadratic.information if layout.anchor is None else quadratic.information - layout.anchor
+    )
+    return [d for d, s in pairs if _is_fragile(d, information[s, s], layout.free[s])]
 
 
 def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:
@@ -41,34 +44,42 @@ def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:
     return bool((remaining < _FRAGILE * diagonal).any())
 
 
-def condition(design: Design, units: Units) -> Conditioner:
+def condition(design: Design, problem: Problem) -> Conditioner:
     """Make the free columns orthonormal, and project them out of the penalised ones."""
-    penalised, triangle = design.penalised, _triangle(design, units, units.weights)
+    penalised, triangle = (
+        design.penalised,
+        _triangle(design, problem, np.ones(problem.rows, dtype=bool)),
+    )
     kept = _independent(triangle, np.flatnonzero(~penalised))
     dropped = np.setdiff1d(np.flatnonzero(~penalised), kept)
     orthonormal, factor = np.linalg.qr(triangle[:, kept])
     residual = np.eye(design.size)
     residual[kept] -= solve_triangular(factor, orthonormal.T @ triangle)
     if len(dropped):
-        _refuse_collinearity(design, units, triangle, ~penalised)
+        _refuse_collinearity(design, problem, triangle, ~penalised)
     transform = residual * penalised
     transform[np.ix_(kept, kept)] = solve_triangular(factor, np.eye(len(kept)))
     return Conditioner(transform, residual[:, dropped])
 
 
-def loses_rank(design: Design, units: Units, rows: Mask) -> bool:
+def loses_rank(design: Design, problem: Problem, rows: Mask) -> bool:
     """Tell whether the free columns have a lower rank on these rows than on all."""
     free = np.flatnonzero(~design.penalised)
-    whole, part = (_triangle(design, units, w) for w in (units.weights, units.weights * rows))
+    whole, part = (_triangle(design, problem, chosen) for chosen in (rows | True, rows))
     return len(_independent(part, free)) < len(_independent(whole, free))
 
 
-def _triangle(design: Design, units: Units, weights: Floats) -> Floats:
+def _triangle(design: Design, problem: Problem, chosen: Mask) -> Floats:
     """Return R of the design's QR factorisation, which keeps the digits that R'R loses."""
     coordinates, triangle = DenseCoordinates(design), np.zeros((0, design.size))
-    for span in units.spans(max(coordinates.block_rows, 4 * design.size)):
-        block = units[span]
-        rows = coordinates.rows(block.encoded, len(block)).matrix * np.sqrt(weights[span])
+    size, roots = (
+        max(coordinates.block_rows, 4 * design.size),
+        np.sqrt(problem.precision * problem.frequency),
+    )
+    for start in range(0, problem.rows, size):
+        span = slice(start, start + size)
+        encoded = {name: values[..., span] for name, values in problem.encoded.items()}
+        rows = coordinates.rows(encoded, len(roots[span])).matrix * (roots[span] * chosen[span])
         triangle = upper_factor(np.vstack([triangle, rows.T]))
     return triangle
 
@@ -87,18 +98,18 @@ def _independent(triangle: Floats, candidates: Indices) -> Indices:
     return np.array(kept, dtype=np.intp)
 
 
-def _refuse_collinearity(design: Design, units: Units, triangle: Floats, free: Mask) -> None:
+def _refuse_collinearity(design: Design, problem: Problem, triangle: Floats, free: Mask) -> None:
     """Raise an error that names the terms, unless empty cells are the only cause."""
     suspects = free.copy()
     for term in design.terms:
-        if _has_empty_cell(term.term, units):
+        if _has_empty_cell(term.term, problem):
             suspects[term.columns] = False
     candidates = np.flatnonzero(suspects)
     kept = _independent(triangle, candidates)
     if len(kept) == len(candidates):
         return
-    if len(kept) == len(units):
-        raise too_few_rows(len(units), int(free.sum()))
+    if len(kept) == problem.rows:
+        raise too_few_rows(problem.rows, int(free.sum()))
     first = np.setdiff1d(candidates, kept)[0]
     lengths = np.linalg.norm(triangle, axis=0)
     shares = np.linalg.lstsq(triangle[:, kept] / lengths[kept], triangle[:, first])[0]
@@ -124,9 +135,9 @@ def _labels(design: Design, columns: list[int]) -> Iterator[str]:
             yield term.term.label
 
 
-def _has_empty_cell(term: Term, units: Units) -> bool:
+def _has_empty_cell(term: Term, problem: Problem) -> bool:
     factors = [marginal for marginal in term.marginals if isinstance(marginal, Contrasts)]
     if len(factors) < 2:
         return False
-    codes = np.array([units.encoded[name] for factor in factors for name in factor.variables])
+    codes = np.array([problem.encoded[name] for factor in factors for name in factor.variables])
     return np.unique(codes, axis=1).shape[1] < prod(len(factor.levels) for factor in factors)

@@ -10,12 +10,14 @@ from ssanova.errors import SSANOVAError
 from ssanova.fitting import crossvalidation
 from ssanova.fitting.conditioning import condition, fragile_designs, too_few_rows
 from ssanova.fitting.criteria import GCV, REML, Criterion, UnbiasedRisk
+from ssanova.fitting.direct import DirectSearch
 from ssanova.fitting.factorisation import Factorisation
 from ssanova.fitting.growth import grow
 from ssanova.fitting.layout import Layout
 from ssanova.fitting.newton import Outcome, Status, minimise, sketch
-from ssanova.fitting.passes import Passes, Quadratic
+from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem, Tuning
+from ssanova.fitting.quadratic import Quadratic
 from ssanova.fitting.residuals import Residuals, examine
 from ssanova.fitting.search import Point, Search, find_bounds, starting_rho
 from ssanova.fitting.solution import Solution
@@ -26,7 +28,7 @@ _ON_QUADRATIC: dict[str, type[Criterion]] = {
     "gcv": GCV,
     "ubr": UnbiasedRisk,
 }
-_ON_ROWS: dict[str, type[crossvalidation.CrossValidation]] = {
+_ON_ROWS: dict[str, type[DirectSearch]] = {
     "loo": crossvalidation.LeaveOneOut,
     "gacv": crossvalidation.GACV,
     "rangacv": crossvalidation.RandomizedGACV,
@@ -72,15 +74,43 @@ class _Stage:
     exact: bool = False
 
 
-def fit(problem: Problem, tuning: Tuning) -> Fit:
-    """Minimise the penalised deviance, with smoothing parameters chosen as `tuning` says."""
-    shared, observations = list(problem.specifications), problem.units.observations
+def fit(problem: Problem, tuning: Tuning, near: Solution | None = None) -> Fit:
+    """Minimise the penalised deviance, with smoothing parameters chosen as `tuning` says.
+
+    The fit starts from the designs and smoothing of `near`, a solution on the same covariates.
+    """
+    stage, rho = (
+        _start(problem, tuning)
+        if near is None
+        else (_prepare(problem, near.layout.designs), near.rho)
+    )
+    # A criterion that is searched directly starts from the design and the fit that REML gives.
+    for method in ["reml", tuning.method] if _is_direct(problem, tuning) else [tuning.method]:
+        result, stage = _fit_and_grow(stage, rho, replace(tuning, method=method))
+        if result.status is not Status.CONVERGED:
+            break
+        rho = result.solution.rho
+    if tuning.scale is None and result.solution.edf > problem.observations - 0.25:
+        raise SSANOVAError(
+            "The smoothing is so slight that the fit passes through the data, which leaves "
+            "nothing to estimate the error variance from. Use larger smoothing parameters."
+        )
+    return result
+
+
+def _is_direct(problem: Problem, tuning: Tuning) -> bool:
+    """Tell whether to refit at each trial: tuning one quadratic at a time suits only REML."""
+    exact_quadratic = problem.family.quadratic or _ON_QUADRATIC.get(tuning.method) is REML
+    return tuning.method in _ON_ROWS or not exact_quadratic
+
+
+def _start(problem: Problem, tuning: Tuning) -> tuple[_Stage, Floats]:
+    shared, observations = list(problem.specifications), problem.observations
     designs = {
         each: initial_design(each.terms, observations, shared.count(each), problem.family.quadratic)
         for each in dict.fromkeys(shared)
     }
-    stage = _prepare(problem, [designs[each] for each in shared], None, None)
-    baseline = stage.quadratic.deviance
+    stage = _prepare(problem, [designs[each] for each in shared])
     rho = starting_rho(stage.passes.layout, stage.quadratic)
     for threshold in _ROUGH_ROUNDS:
         if observations > threshold and not stage.exact:
@@ -88,23 +118,23 @@ def fit(problem: Problem, tuning: Tuning) -> Fit:
             stage, rho = _grow_early(stage, rho, tuning)
             if stage.passes.layout is layout or not problem.family.quadratic:
                 break
-    # A criterion that needs passes over the data starts from the design that REML arrives at.
-    for method in ["reml", tuning.method] if tuning.method in _ON_ROWS else [tuning.method]:
-        while True:
-            result = _fit_stage(stage, rho, replace(tuning, method=method))
-            solution, residuals = result.solution, result.residuals
-            if result.status is not Status.CONVERGED:
-                return result
-            rho = solution.rho
-            if _is_saturated(result, baseline):
-                break
-            growth = grow(solution, residuals.spectra, result.search.criterion.dispersion(solution))
-            result = replace(result, stunted=growth.stunted)
-            if growth.designs == solution.layout.designs:
-                break
-            stage = _prepare(problem, growth.designs, stage.passes, residuals.eta)
-        stage.quadratic = solution.quadratic
-    return result
+    return stage, rho
+
+
+def _fit_and_grow(stage: _Stage, rho: Floats, tuning: Tuning) -> tuple[Fit, _Stage]:
+    """Fit, and enlarge the designs for as long as the fit asks for it."""
+    problem, baseline = stage.passes.problem, stage.quadratic.deviance
+    while True:
+        result = _fit_stage(stage, rho, tuning)
+        solution, residuals = result.solution, result.residuals
+        if result.status is not Status.CONVERGED or _is_saturated(result, baseline):
+            break
+        growth = grow(solution, residuals.spectra, result.search.criterion.dispersion(solution))
+        result, rho = replace(result, stunted=growth.stunted), solution.rho
+        if growth.designs == solution.layout.designs:
+            break
+        stage = _prepare(problem, growth.designs, stage.passes, residuals.functions)
+    return result, replace(stage, quadratic=solution.quadratic)
 
 
 def _grow_early(stage: _Stage, rho: Floats, tuning: Tuning) -> tuple[_Stage, Floats]:
@@ -114,32 +144,34 @@ def _grow_early(stage: _Stage, rho: Floats, tuning: Tuning) -> tuple[_Stage, Flo
     designs = grow(solution, {}, 1.0).designs
     if designs == passes.layout.designs:
         return replace(stage, quadratic=solution.quadratic), solution.rho
-    eta = None if passes.problem.family.quadratic else passes.all_predictors(solution.coefficients)
-    return _prepare(passes.problem, designs, passes, eta), solution.rho
+    functions = None if passes.problem.family.quadratic else passes.functions(solution.coefficients)
+    return _prepare(passes.problem, designs, passes, functions), solution.rho
 
 
 def _is_saturated(result: Fit, baseline: float) -> bool:
     """Tell whether the data are so free of noise that they would ask for features without end."""
     solution, search = result.solution, result.search
     ample = solution.layout.size > max(search.criterion.observations, 200)
-    noise_free = result.exact or result.residuals.deviance < _NOISE_FREE * baseline
+    noise_free = result.exact or 0 <= result.residuals.deviance < _NOISE_FREE * baseline
     return noise_free or (ample and search.is_restrained(solution))
 
 
 def _prepare(
-    problem: Problem, designs: list[Design], earlier: Passes | None, eta: Floats | None
+    problem: Problem,
+    designs: list[Design],
+    earlier: Passes | None = None,
+    functions: Floats | None = None,
 ) -> _Stage:
-    """Make the first pass over new designs, at the predictors `eta` of the earlier ones."""
-    names = [function.name for function in problem.family.functions]
-    around = None if problem.family.quadratic else eta
-    passes = Passes(problem, Layout(names, designs), earlier)
+    """Make the first pass over new designs, at the functions that the earlier ones gave."""
+    around = None if problem.family.quadratic else functions
+    passes = Passes(problem, Layout(problem.family, designs), earlier)
     quadratic = passes.quadratic(passes.layout.constants(problem.start), around)
     if fragile := fragile_designs(passes.layout, quadratic):
-        conditioners = {design: condition(design, problem.units) for design in fragile}
-        passes = Passes(problem, Layout(names, designs, conditioners), passes)
+        conditioners = {design: condition(design, problem) for design in fragile}
+        passes = Passes(problem, Layout(problem.family, designs, conditioners), passes)
         quadratic = passes.quadratic(passes.layout.constants(problem.start), around)
-    if problem.units.observations <= passes.layout.free_count and problem.family.has_scale:
-        raise too_few_rows(problem.units.observations, passes.layout.free_count)
+    if problem.observations <= passes.layout.free_count and problem.family.has_scale:
+        raise too_few_rows(problem.observations, passes.layout.free_count)
     return (
         _remove_trend(passes, quadratic) if problem.family.quadratic else _Stage(passes, quadratic)
     )
@@ -147,7 +179,7 @@ def _prepare(
 
 def _remove_trend(passes: Passes, quadratic: Quadratic) -> _Stage:
     """Re-centre at the unpenalised fit while that leaves too little to be seen in the sums."""
-    free, units = passes.layout.free, passes.problem.units
+    free, y = passes.layout.free, passes.problem.y
     factorisation = Factorisation(quadratic.information[free][:, free], np.zeros(free.sum()))
     for _ in range(3):
         step = np.zeros(len(free))
@@ -155,13 +187,13 @@ def _remove_trend(passes: Passes, quadratic: Quadratic) -> _Stage:
         if quadratic.deviance - step @ quadratic.score > 1e-3 * quadratic.deviance:
             break
         quadratic = passes.quadratic(quadratic.centre + step)
-    rounding = 4 * np.finfo(float).eps * max(units.y.max(), -units.y.min())
+    rounding = 4 * np.finfo(float).eps * max(y.max(), -y.min())
     return _Stage(passes, quadratic, quadratic.deviance <= rounding**2 * quadratic.totals.sum())
 
 
 def _search(stage: _Stage, tuning: Tuning) -> Search:
     """Return the search on the method's criterion or, if that needs the rows, on a similar one."""
-    layout, observations = stage.passes.layout, stage.passes.problem.units.observations
+    layout, observations = stage.passes.layout, stage.passes.problem.observations
     similar = GCV if tuning.scale is None or tuning.method == "rangcv" else UnbiasedRisk
     kind = _ON_QUADRATIC.get(tuning.method, similar)
     criterion = kind(observations, layout.free_count, tuning.df_cost, tuning.scale)
@@ -173,8 +205,8 @@ def _fit_stage(stage: _Stage, rho: Floats, tuning: Tuning) -> Fit:
     if stage.exact:
         search = search.within(rho := search.bounds.upper, 0)
     start = _first_point(search, stage.quadratic, rho)
-    if tuning.method in _ON_ROWS:
-        validation = _ON_ROWS[tuning.method](passes, search, tuning.seed)
+    if _is_direct(passes.problem, tuning):
+        validation = _ON_ROWS.get(tuning.method, DirectSearch)(passes, search, tuning.seed)
         outcome: Outcome = validation.minimise(start)
         score = validation.reported(outcome.point)
     else:

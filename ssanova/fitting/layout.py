@@ -9,11 +9,7 @@ from scipy.linalg import block_diag
 
 from ssanova.arrays import Floats, Mask
 from ssanova.design.design import Block, Design
-
-
-def qualify(function: str, label: str) -> str:
-    """Prefix a label with its function's name, if that has one."""
-    return f"{function}: {label}" if function else label
+from ssanova.families import Family
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +20,7 @@ class Placed:
     block: Block
     columns: slice
     label: str
+    term_label: str
 
 
 @dataclass(frozen=True)
@@ -48,11 +45,12 @@ class Layout:
 
     def __init__(
         self,
-        names: Sequence[str],
+        family: Family,
         designs: Sequence[Design],
         conditioners: Mapping[Design, Conditioner] | None = None,
     ) -> None:
-        self.names, self.designs = list(names), list(designs)
+        self.functions, self.symmetric = family.functions, family.symmetric
+        self.designs = list(designs)
         self.conditioners = dict(conditioners or {})
         self.spans: list[slice] = []
         self.blocks: list[Placed] = []
@@ -60,8 +58,10 @@ class Layout:
         for function, design in enumerate(designs):
             for block in design.blocks:
                 columns = slice(self.size + block.columns.start, self.size + block.columns.stop)
-                label = qualify(names[function], block.subspace.label)
-                self.blocks.append(Placed(function, block, columns, label))
+                labels = map(
+                    self.functions[function].qualify, (block.subspace.label, block.term.label)
+                )
+                self.blocks.append(Placed(function, block, columns, *labels))
             self.spans.append(slice(self.size, self.size + design.size))
             self.size += design.size
         self.penalised = [placed for placed in self.blocks if placed.block.subspace.penalised]
@@ -80,14 +80,41 @@ class Layout:
         return self.membership.sum(axis=0)
 
     @cached_property
-    def transform(self) -> Floats | None:
-        """The map from working coefficients to coefficients, unless it is the identity."""
-        if not self.conditioners:
-            return None
+    def extras(self) -> list[int]:
+        """The coefficients that are a family's own parameters."""
+        return [s.start for s, f in zip(self.spans, self.functions, strict=True) if f.constant]
+
+    @cached_property
+    def _conditioning(self) -> Floats:
         given = self.conditioners
         return block_diag(
             *(given[d].transform if d in given else np.eye(d.size) for d in self.designs)
         )
+
+    @cached_property
+    def _common(self) -> Floats:
+        """The projection onto what adds the same free function to all, if that changes nothing."""
+        count = len(self.spans)
+        return np.kron(np.full((count, count), 1 / count), np.diag(self.free[self.spans[0]]))
+
+    @cached_property
+    def anchor(self) -> Floats | None:
+        """Information that holds at zero the directions in which the likelihood is flat."""
+        if not (self.conditioners or self.symmetric):
+            return None
+        return np.diag(self.pinned) + (self._common if self.symmetric else 0.0)
+
+    @cached_property
+    def transform(self) -> Floats | None:
+        """The map from working coefficients to coefficients, unless it is the identity."""
+        if self.symmetric:
+            return self._conditioning - self._conditioning @ self._common
+        return self._conditioning if self.conditioners else None
+
+    @cached_property
+    def anchored(self) -> Floats:
+        """The share of a degree of freedom that the anchor takes from each coefficient."""
+        return np.zeros(self.size) if self.anchor is None else self.anchor.diagonal()
 
     @cached_property
     def null(self) -> Floats:
@@ -100,9 +127,9 @@ class Layout:
     @cached_property
     def pinned(self) -> Mask:
         """The working coefficients that are held at zero."""
-        if self.transform is None:
+        if not self.conditioners:
             return np.zeros(self.size, dtype=bool)
-        return np.abs(self.transform).max(axis=0) == 0
+        return np.abs(self._conditioning).max(axis=0) == 0
 
     @cached_property
     def free(self) -> Mask:
@@ -112,7 +139,7 @@ class Layout:
     @cached_property
     def free_count(self) -> int:
         """The dimension of the unpenalised space."""
-        return int(self.free.sum())
+        return round(float(self.free @ (1 - self.anchored)))
 
     def restore(self, working: Floats) -> Floats:
         """Map the first axis from working coefficients to the features' own."""
@@ -124,5 +151,5 @@ class Layout:
         for design, span, value in zip(self.designs, self.spans, values, strict=True):
             if not design.blocks[0].index.any():
                 at = span.start
-                working[at] = value if self.transform is None else value / self.transform[at, at]
+                working[at] = value / self._conditioning[at, at] if self.conditioners else value
         return working

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ssanova.arrays import Floats
-from ssanova.design.coordinates import outer_products, quadratic_forms
+from ssanova.arrays import Array, Floats
+from ssanova.design.coordinates import outer_products
 from ssanova.fitting.passes import Chunk, Passes
 from ssanova.fitting.solution import Solution
 
@@ -29,9 +29,8 @@ class ExactLeverage(Leverage):
     """Quadratic forms in the inverse of G."""
 
     def given(self, solution: Solution) -> Callable[[Chunk], Floats]:
-        feeds, roots = self._passes.feeds, self._passes.expand(solution.factorisation.root)
-        inverses = outer_products([roots[feed] for feed in feeds])
-        return lambda chunk: quadratic_forms([chunk.rows[feed] for feed in feeds], inverses)
+        inverse = outer_products(self._passes.expand(solution.factorisation.root))
+        return lambda chunk: chunk.section.quadratic_forms(inverse)
 
 
 class RandomLeverage(Leverage):
@@ -42,30 +41,36 @@ class RandomLeverage(Leverage):
 
     def __init__(self, passes: Passes, seed: int) -> None:
         super().__init__(passes)
-        units = passes.problem.units
-        draws = min(max(_PERTURBED_VALUES // len(units), _FEWEST_DRAWS), _MOST_DRAWS)
-        self._signs = np.empty((draws, len(passes.feeds), len(units)), dtype=np.int8)
+        problem = passes.problem
+        draws = min(max(_PERTURBED_VALUES // problem.rows, _FEWEST_DRAWS), _MOST_DRAWS)
+        predictors = max(len(batch.wiring.feeds) for batch in problem.batches)
+        self._signs = np.empty((predictors, draws, problem.rows), dtype=np.int8)
         coins = np.random.default_rng(seed).integers(2, size=self._signs.shape, dtype=np.int8)
-        self._signs[..., units.canonical_order()] = 2 * coins - 1
+        self._signs[..., problem.canonical_order()] = 2 * coins - 1
         self._scores = np.sum(passes.map(self._perturbed_scores), axis=0)
+
+    def _signs_of(self, chunk: Chunk) -> Array:
+        return self._signs[: len(chunk.section.feeds), :, chunk.section.batch.members[0]]
 
     def _perturbed_scores(self, chunks: Iterator[Chunk]) -> Floats:
         passes = self._passes
-        sums = [np.zeros((len(self._signs), each.size)) for each in passes.coordinates]
+        sums = [np.zeros((self._signs.shape[1], each.size)) for each in passes.coordinates]
         for chunk in chunks:
-            signs = self._signs[..., chunk.span] * np.sqrt(chunk.units.weights)
-            for j, feed in enumerate(passes.feeds):
-                for total, draw in zip(sums[feed], signs[:, j], strict=True):
-                    chunk.rows[feed].add_sums(total, draw)
+            signs = np.ascontiguousarray(self._signs_of(chunk) * np.sqrt(chunk.units.weights))
+            for feed, rows, draws in zip(
+                chunk.section.feeds, chunk.section.rows, signs, strict=True
+            ):
+                for total, draw in zip(sums[feed], draws, strict=True):
+                    rows.add_sums(total, draw)
         return passes.contract(total.T for total in sums)
 
     def given(self, solution: Solution) -> Callable[[Chunk], Floats]:
-        feeds = self._passes.feeds
         changes = self._passes.expand(solution.factorisation.solve(self._scores))
 
         def leverage(chunk: Chunk) -> Floats:
-            moved = np.array([chunk.rows[feed].times(changes[feed].T) for feed in feeds])
-            products = np.einsum("jdi,dki->jki", moved, self._signs[..., chunk.span])
-            return products / (len(self._signs) * np.sqrt(chunk.units.weights))
+            products = np.einsum(
+                "jdi,kdi->jki", chunk.section.times(changes), self._signs_of(chunk)
+            )
+            return products / (self._signs.shape[1] * np.sqrt(chunk.units.weights))
 
         return leverage

@@ -23,8 +23,8 @@ class Status(Enum):
 
     CONVERGED = auto()
     EXHAUSTED = auto()
-    SEPARATED = auto()  # every outcome is predicted
-    DIVERGED = auto()  # some are, and the coefficients run away
+    SEPARATED = auto()  # an outcome is predicted in every row
+    DIVERGED = auto()  # one is predicted in some rows, and the coefficients run away
 
 
 class Outcome(NamedTuple):
@@ -40,11 +40,10 @@ def sketch(passes: Passes, search: Search, point: Point) -> Solution:
         point, _ = search.descend(point, tolerance=0.5, most_steps=4)
         solution = point.solution
         near = solution.decrement < _NEAR * solution.quadratic.totals.sum()
-        if (
-            near
-            or passes.problem.family.quadratic
-            or not (renewed := _reweight(passes, search, point))
-        ):
+        renewed = (
+            None if near or passes.problem.family.quadratic else _reweight(passes, search, point)
+        )
+        if renewed is None:
             break
         point = renewed
     return solution
@@ -102,8 +101,8 @@ def iterate(passes: Passes, search: Search, point: Point, tolerance: float) -> O
         # On the way to separation each pass divides the information along a free direction by e.
         flattening = _free_volume(renewed.solution) < _free_volume(point.solution) - 0.5
         point = renewed
-        perfect = point.solution.quadratic.worst < family.perfect_deviance
-        if perfect and (tuned or not len(rho)):
+        mistakes = point.solution.quadratic.mistakes
+        if not mistakes.all() if tuned else not (len(rho) or mistakes.any()):
             return Outcome(point, Status.SEPARATED)
     return Outcome(point, Status.EXHAUSTED)
 
@@ -132,12 +131,10 @@ def _runs_away(passes: Passes, point: Point) -> bool:
     """
     solution = point.solution
     before, after = (
-        passes.all_predictors(b) for b in (solution.quadratic.centre, solution.coefficients)
+        passes.functions(b) for b in (solution.quadratic.centre, solution.coefficients)
     )
     resting = np.abs(after - before).max(axis=0) < 0.01
-    return any(
-        loses_rank(design, passes.problem.units, resting) for design in set(passes.layout.designs)
-    )
+    return any(loses_rank(design, passes.problem, resting) for design in set(passes.layout.designs))
 
 
 def _solve_quadratic(passes: Passes, search: Search, point: Point, tolerance: float) -> Outcome:

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ssanova.arrays import Array, Floats
+from ssanova.arrays import Array, Floats, Indices
+from ssanova.design.batches import Batch
 from ssanova.design.specification import Specification
 from ssanova.design.variables import Encoded
 from ssanova.families import Family
@@ -14,7 +15,7 @@ from ssanova.families import Family
 
 @dataclass(frozen=True)
 class Units:
-    """Independent units, along the last axis of every array.
+    """A batch's responses and weights, with the unit last, and the family that knows its shape.
 
     Attributes
     ----------
@@ -24,53 +25,63 @@ class Units:
         How many observations the unit stands for.
     """
 
-    encoded: Encoded
+    family: Family
     y: Array
     precision: Floats
     frequency: Floats
-
-    def __len__(self) -> int:
-        return len(self.frequency)
-
-    def __getitem__(self, rows: slice) -> "Units":
-        encoded = {name: values[..., rows] for name, values in self.encoded.items()}
-        return Units(encoded, self.y[..., rows], self.precision[rows], self.frequency[rows])
 
     @cached_property
     def weights(self) -> Floats:
         """What each unit's log-likelihood is multiplied by."""
         return self.precision * self.frequency
 
-    @cached_property
-    def observations(self) -> float:
-        """The sample size."""
-        return float(self.frequency.sum())
-
-    def spans(self, size: int) -> Iterator[slice]:
-        """Cut the units into nearly equal blocks of at most `size`."""
-        count = -(-len(self) // size)
-        for block in range(count):
-            yield slice(block * len(self) // count, (block + 1) * len(self) // count)
-
-    def canonical_order(self) -> Array:
-        """Return an order of the units that does not depend on the order they came in."""
-        keys = [self.frequency, self.precision, self.y, *self.encoded.values()]
-        return np.lexsort(np.vstack(keys))
-
 
 @dataclass(frozen=True)
 class Problem:
-    """A bound family, the terms of each of its functions, and the data."""
+    """A bound family, the terms of each of its functions, and the data, with the row last."""
 
     family: Family
     specifications: tuple[Specification, ...]
-    units: Units
+    encoded: Encoded
+    y: Array
+    precision: Floats
+    frequency: Floats
+    batches: list[Batch]
+
+    @property
+    def rows(self) -> int:
+        """The number of rows."""
+        return len(self.frequency)
+
+    @cached_property
+    def observations(self) -> float:
+        """The number of independent observations."""
+        return float(sum(self.frequency[batch.members[0]].sum() for batch in self.batches))
 
     @cached_property
     def start(self) -> Floats:
         """The constant at which each function starts, net of its offset."""
-        offsets = [np.mean(each.offset(self.units.encoded)) for each in self.specifications]
-        return self.family.start(self.units.y, self.units.weights) - offsets
+        offsets = [
+            sum(np.average(self.encoded[name], weights=self.frequency) for name in each.offsets)
+            for each in self.specifications
+        ]
+        return self.family.start(self.y, self.precision * self.frequency) - offsets
+
+    def units(self, batch: Batch) -> Units:
+        """Return a batch's share of the data."""
+        first, family = batch.members[0], self.family.within(batch.wiring.pattern)
+        return Units(family, batch.take(self.y), self.precision[first], self.frequency[first])
+
+    def blocks(self, size: int) -> Iterator[Batch]:
+        """Yield batches of at most `size` units, and fewer if a unit takes much memory."""
+        for batch in self.batches:
+            yield from batch.blocks(self.family.within(batch.wiring.pattern).block_size(size))
+
+    def canonical_order(self) -> Indices:
+        """Return an order of the rows that does not depend on the order they came in."""
+        return np.lexsort(
+            np.vstack([self.frequency, self.precision, self.y, *self.encoded.values()])
+        )
 
 
 @dataclass(frozen=True)

@@ -22,15 +22,15 @@ class Residuals:
 
     Attributes
     ----------
-    eta : ndarray of shape (k, units)
-        The linear predictors.
+    functions : ndarray of shape (functions, rows)
+        The fitted functions, offsets included.
     spectra : dict
         For each function and term, the residuals' squared cosine transform, with an axis for
         each marginal. A marginal's j-th feature resembles its j-th cosine, so an entry is about
         the squared score of that product of features; noise gives the dispersion on average.
     """
 
-    eta: Floats
+    functions: Floats
     deviance: float
     spectra: dict[tuple[int, Term], Floats]
 
@@ -71,19 +71,20 @@ def examine(passes: Passes, working: Floats) -> Residuals:
         if any(len(block.variances) < block.subspace.dimension for block in term.blocks)
         and prod((histogram := _Histogram(term)).shape) <= _MOST_BINS
     }
-    eta = np.empty((len(passes.feeds), len(passes.problem.units)))
+    functions = np.zeros((len(layout.designs), passes.problem.rows))
 
     def work(chunks: Iterator[Chunk]) -> tuple[float, list[Floats]]:
         deviance, sums = 0.0, [np.zeros((2, prod(h.shape))) for h in histograms.values()]
         for chunk in chunks:
-            eta[:, chunk.span] = passes.predictors(chunk, expanded)
-            found, weights = passes.derivatives(chunk, eta[:, chunk.span]), chunk.units.weights
+            section, eta = chunk.section, passes.predictors(chunk, expanded)
+            section.batch.scatter(functions, eta)
+            found, weights = chunk.derivatives(eta), chunk.units.weights
             deviance += float(found.deviance @ weights)
-            for j, feed in enumerate(passes.feeds):
+            for j, (feed, rows) in enumerate(zip(section.feeds, section.rows, strict=True)):
                 terms = found.score[j] * weights, found.information[j, j] * weights
                 for total, ((function, _), histogram) in zip(sums, histograms.items(), strict=True):
                     if function == feed:
-                        bins = histogram.bins(chunk.rows[feed])
+                        bins = histogram.bins(rows)
                         total += [np.bincount(bins, each, total.shape[1]) for each in terms]
         return deviance, sums
 
@@ -92,4 +93,4 @@ def examine(passes: Passes, working: Floats) -> Residuals:
         key: histogram.spectrum(np.sum([share[number] for share in shares], axis=0))
         for number, (key, histogram) in enumerate(histograms.items())
     }
-    return Residuals(eta, sum(deviances), spectra)
+    return Residuals(functions, sum(deviances), spectra)

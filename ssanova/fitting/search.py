@@ -9,7 +9,7 @@ import numpy as np
 from ssanova.arrays import Floats, Mask
 from ssanova.fitting.criteria import Criterion
 from ssanova.fitting.layout import Layout
-from ssanova.fitting.passes import Quadratic
+from ssanova.fitting.quadratic import Quadratic
 from ssanova.fitting.solution import Profile, Slopes, Solution
 
 _ABOVE, _BELOW, _DEPTH = 9.0, 7.0, 23.0

@@ -12,7 +12,7 @@ import numpy as np
 from ssanova.arrays import Floats
 from ssanova.fitting.factorisation import Factorisation
 from ssanova.fitting.layout import Layout
-from ssanova.fitting.passes import Quadratic
+from ssanova.fitting.quadratic import Quadratic
 
 _ROUNDING = 1e-13  # of a deviance that is found as a difference from a larger one
 
@@ -71,7 +71,7 @@ class Solution:
     def column_edf(self) -> Floats:
         """The effective degrees of freedom of each coefficient."""
         root = self.factorisation.root
-        return 1 - self.penalty * np.einsum("ij,ij->i", root, root) - self.layout.pinned
+        return 1 - self.penalty * np.einsum("ij,ij->i", root, root) - self.layout.anchored
 
     @cached_property
     def block_edf(self) -> Floats:

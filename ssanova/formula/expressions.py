@@ -6,8 +6,10 @@ only the functions listed here and those that the user passes in ``context``.
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 _CONSTANTS = {"pi": np.pi, "np.pi": np.pi, "np.e": np.e}
 _LITERALS = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False", "None": "None"}
+# As in R, ^ is a power, and & and | bind less tightly than comparisons.
+_SPELLINGS = {**_LITERALS, "^": "**", "&": "and", "|": "or"}
+_LOGIC = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*')|(?<= )(and|or)(?= )""")
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -38,8 +43,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
     ast.Pow: operator.pow,
-    ast.BitAnd: np.logical_and,
-    ast.BitOr: np.logical_or,
+    ast.And: np.logical_and,
+    ast.Or: np.logical_or,
     ast.UAdd: operator.pos,
     ast.USub: operator.neg,
     ast.Invert: np.logical_not,
@@ -105,7 +110,7 @@ def parse_expression(tokens: list[Token]) -> Expression:
     words, originals, names = [], {}, dict[str, None]()
     for token, following in zip(tokens, [*(t.text for t in tokens[1:]), ""], strict=False):
         if token.kind not in ("name", "quoted") or token.text in _LITERALS or following == "=":
-            words.append("**" if token.text == "^" else _LITERALS.get(token.text, token.text))
+            words.append(_SPELLINGS.get(token.text, token.text))
             continue
         words.append(f"_{len(words)}")
         originals[words[-1]] = spell(token.name)
@@ -118,7 +123,8 @@ def parse_expression(tokens: list[Token]) -> Expression:
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = originals.get(node.id, node.id)
-    return Expression(ast.unparse(tree), tuple(names), tree)
+    text = _LOGIC.sub(lambda word: word[1] or {"and": "&", "or": "|"}[word[2]], ast.unparse(tree))
+    return Expression(text, tuple(names), tree)
 
 
 def is_constant(name: str, context: Mapping[str, Any]) -> bool:
@@ -157,6 +163,9 @@ class _Interpreter(ast.NodeVisitor):
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         return _OPERATORS[type(node.op)](self._operand(node.left), self._operand(node.right))
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        return reduce(_OPERATORS[type(node.op)], map(self.visit, node.values))
 
     def _operand(self, node: ast.expr) -> Any:
         # In floats, 9**9**9 overflows at once, and True + True is 2.

@@ -47,6 +47,11 @@ class Formula:
         """The distinct factors, in order of appearance."""
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
 
+    @property
+    def expressions(self) -> list[Expression]:
+        """What the right side computes from columns."""
+        return [*(argument for f in self.factors for argument in f.arguments), *self.offsets]
+
 
 _DOT = replace(Expression.of_column("."), text=".")
 
@@ -72,16 +77,30 @@ def parse_formula(text: str, keywords: Collection[str], spare: Sequence[str]) ->
     if any(factor.is_dot for factor in factors):
         used = {name for response in responses for name in response.names}
         words = _expand_dots(words, factors, [name for name in spare if name not in used])
+    _refuse_lone_powers(words, list(factors))
     numbered = list(factors)
     terms = [tuple(numbered[i] for i in term) for term in expand(" ".join(words))]
     offsets = [term for term in terms if any(factor.keyword == "offset" for factor in term)]
     if any(len(term) > 1 or len(term[0].arguments) > 1 or term[0].options for term in offsets):
         raise FormulaError("offset() takes one expression and cannot be part of an interaction.")
+    for factor in factors:
+        if factor.keyword == "offset" and (factor,) not in offsets:
+            raise FormulaError(
+                f"{factor.label} cannot be subtracted. Put the minus sign inside it."
+            )
     return Formula(
         responses,
         tuple(term for term in terms if term not in offsets),
         tuple(term[0].arguments[0] for term in offsets),
     )
+
+
+def _refuse_lone_powers(words: list[str], factors: list[Factor]) -> None:
+    """Between terms ``x^2`` means ``x * x``, which is only x: never what was meant."""
+    for base, sign, power in zip(words, words[1:], words[2:], strict=False):
+        if sign == "**" and base.startswith("v"):
+            label = factors[int(base[1:])].label
+            raise FormulaError(f"{label}^{power} would be just {label}. Write I({label}^{power}).")
 
 
 def _responses(tokens: list[Token]) -> tuple[Expression, ...]:

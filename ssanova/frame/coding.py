@@ -104,11 +104,16 @@ class Labels(Coding):
 def learn_coding(values: Values) -> Coding:
     """Choose the coding of values that have none missing."""
     if isinstance(values, pd.Categorical):
-        used = np.bincount(values.codes, minlength=len(values.categories)) > 0
-        return Labels(tuple(values.categories[used]), bool(values.ordered))
+        return learn_labels(values)
     if isinstance(values, pd.DatetimeIndex):
         return Dates(values.min())
     return Durations() if isinstance(values, pd.TimedeltaIndex) else Numbers()
+
+
+def learn_labels(labels: pd.Categorical) -> Labels:
+    """Return the coding of the levels that occur."""
+    used = np.bincount(labels.codes, minlength=len(labels.categories)) > 0
+    return Labels(tuple(labels.categories[used]), bool(labels.ordered))
 
 
 def _require(kind: type, plural: str, values: Values, name: str) -> None:

@@ -65,6 +65,8 @@ def read_labels(column: Any, name: str) -> pd.Categorical:
         codes, distinct = pd.factorize(column)
     except (TypeError, NotImplementedError):
         raise DataError(f"Column {name!r} must hold single values, not collections.") from None
+    if distinct.dtype.kind == "f":  # the shortest decimal, so that a float32 0.1 is the label 0.1
+        distinct = np.array([float(str(value)) for value in np.asarray(distinct)])
     return _merge_labels(codes, distinct.tolist(), ordered=False, sort=True)
 
 

@@ -65,6 +65,7 @@ def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
     """Pair columns by position: aligning Series on their indexes would invent rows."""
     series = {name: as_series(column, str(name)) for name, column in columns.items()}
     longest = max(series.values(), key=len, default=pd.Series(dtype=float))
+    first = next((c.index for c in columns.values() if isinstance(c, pd.Series)), longest.index)
     for name, column in series.items():
         if pd.api.types.is_scalar(columns[name]):
             series[name] = column.repeat(len(longest))
@@ -73,7 +74,18 @@ def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
                 f"Column {name!r} has {len(column):,} rows, but {longest.name!r} has "
                 f"{len(longest):,}. All columns must have the same length."
             )
-    return pd.DataFrame({name: s.array for name, s in series.items()}, index=longest.index)
+        elif isinstance(columns[name], pd.Series) and is_reordered(column.index, first):
+            raise DataError(
+                f"Column {name!r} has the other columns' row labels in another order. Join them "
+                "in a DataFrame, or use .to_numpy() to pair rows by position."
+            )
+    index = first if len(first) == len(longest) else longest.index
+    return pd.DataFrame({name: s.array for name, s in series.items()}, index=index)
+
+
+def is_reordered(index: pd.Index, other: pd.Index) -> bool:
+    """Tell whether two indexes have the same labels in different orders."""
+    return not index.equals(other) and bool(index.isin(other).all())
 
 
 def as_series(column: Any, name: str) -> pd.Series:

@@ -7,40 +7,55 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ssanova.arrays import Floats
-from ssanova.design.coordinates import Rows
+from ssanova.design.batches import Batch
 from ssanova.design.variables import Encoded
 from ssanova.errors import ExtrapolationWarning, SSANOVAError, warn
 from ssanova.inference.components import Components, Evaluator
-from ssanova.threads import serial_blas
+from ssanova.threads import parallel_map, serial_blas
 
 Link = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A quantity at each of `count` rows, before its scale is applied."""
+    """A quantity at each of `count` rows, before its scale is applied.
+
+    Attributes
+    ----------
+    batches : list
+        The rows as units, each batch with the link that gives the quantity for its shape.
+    """
 
     components: Components
-    link: Link
+    batches: list[tuple[Batch, Link]]
     encoded: Encoded
     count: int
+    outcomes: int
 
     def compute(self, errors: bool) -> Floats:
         """Return the values and, if asked, their standard errors: (1 or 2, outcomes, rows)."""
-        evaluator = Evaluator(self.components, self.count)
         incomplete = self.components.posterior.layout.null.size > 0
+        result = np.empty((1 + errors, self.outcomes, self.count))
 
-        def work(encoded: Encoded, rows: list[Rows]) -> Floats:
-            values, jacobian = self.link(evaluator.values(encoded, rows))
-            result = [values, np.sqrt(evaluator.variances(rows, jacobian))] if errors else [values]
-            return (
-                np.where(evaluator.unidentified(rows), np.nan, result)
-                if incomplete
-                else np.array(result)
+        def work(task: tuple[Batch, Link]) -> None:
+            section = evaluator.section(task[0], self.encoded)
+            values, jacobian = task[1](evaluator.values(section))
+            found = np.array(
+                [values, np.sqrt(evaluator.variances(section, jacobian))] if errors else [values]
             )
+            if incomplete:
+                found[..., evaluator.unidentified(section)] = np.nan
+            section.batch.put(result, found)
 
         with serial_blas():
-            result = np.concatenate(evaluator.map(work, self.encoded), axis=-1)
+            evaluator = Evaluator(self.components, self.count)
+            size = evaluator.block_rows
+            tasks = [
+                (block, link)
+                for batch, link in self.batches
+                for block in batch.blocks(max(64, size // len(batch.wiring.feeds)))
+            ]
+            parallel_map(work, tasks, pays=self.count > 20_000)
         if incomplete and (count := int(np.isnan(result[0, 0]).sum())):
             warn(
                 f"{count:,} of the rows depend on a combination of levels that has no data; "

@@ -11,7 +11,7 @@ from scipy.linalg import khatri_rao
 from ssanova.arrays import Floats
 from ssanova.design.design import Design, TermDesign
 from ssanova.design.terms import INTERCEPT
-from ssanova.fitting.layout import Layout, qualify
+from ssanova.fitting.layout import Layout
 from ssanova.kernels import Contrasts
 from ssanova.kernels.base import CONSTANT, Parametric
 
@@ -23,11 +23,11 @@ _Maps = dict[tuple[str, ...], Floats]
 def parameter_map(layout: Layout) -> tuple[list[str], Floats]:
     """Return the parameters' names, and the matrix that takes the coefficients to them."""
     names, rows = [], [np.zeros((0, layout.size))]
-    for function, design, span in zip(layout.names, layout.designs, layout.spans, strict=True):
+    for function, design, span in zip(layout.functions, layout.designs, layout.spans, strict=True):
         maps = _treatment_maps(design)
         for term in design.terms:
             for labels, matrix in _reported(term, maps) if term.term.parametric else ():
-                names += [qualify(function, label) for label in labels]
+                names += [function.qualify(label) for label in labels]
                 rows.append(np.pad(matrix, ((0, 0), (span.start, layout.size - span.stop))))
     return names, np.vstack(rows)
 

@@ -20,15 +20,12 @@ class Posterior:
 
     Attributes
     ----------
-    feeds : tuple of int
-        The function that each linear predictor is.
     df : float
         The degrees of freedom of the dispersion; infinite if it is known.
     """
 
     layout: Layout
     specifications: tuple[Specification, ...]
-    feeds: tuple[int, ...]
     coefficients: Floats
     root: Floats
     df: float
@@ -46,7 +43,6 @@ def build_posterior(
     return Posterior(
         solution.layout,
         problem.specifications,
-        problem.family.feeds,
         restore(solution.coefficients),
         restore(root),
         df,

@@ -59,6 +59,9 @@ class Tester:
         ]
         columns = np.concatenate([np.arange(span.start, span.stop) for span in spans])
         columns = columns[~layout.pinned[columns]]
+        if layout.symmetric and len({placed.function for placed in blocks}) == len(layout.spans):
+            # The last function's free coefficients are minus the sum of the others'.
+            columns = columns[~layout.free[columns] | (columns < layout.spans[-1].start)]
         if len(columns) == 0:
             return NO_TEST
         # In this factorisation the free coefficients are conditioned on the penalised ones.
@@ -86,7 +89,10 @@ class Tester:
         if np.isfinite(self.df):
             # Under the null hypothesis, what the penalised part explained is noise as well.
             dof = self.df + self.solution.edf - self.solution.layout.free_count
-            total = self.solution.penalised_deviance / self.scale + explained
+            solution = self.solution
+            total = (
+                self.df + (solution.penalised_deviance - solution.deviance) / self.scale + explained
+            )
             if free:
                 pvalue = self._wald_pvalue(wald * dof / total, free, dof)
                 wald = float(chdtri(free, pvalue)) if pvalue > 1e-300 else wald * dof / total

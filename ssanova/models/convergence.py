@@ -1,22 +1,25 @@
 """Tell the user why a fit did not reach its solution."""
 
 from ssanova.errors import ConvergenceWarning, SeparationWarning, warn
+from ssanova.families import Family
 from ssanova.fitting.engine import Fit
-from ssanova.fitting.layout import qualify
 from ssanova.fitting.newton import Status
 
 
-def warn_if_unfinished(fit: Fit) -> str:
+def warn_if_unfinished(fit: Fit, family: Family) -> str:
     """Issue at most one warning, and return its text for the summary."""
     category = ConvergenceWarning
-    if fit.status in (Status.SEPARATED, Status.DIVERGED):
-        extent = "every" if fit.status is Status.SEPARATED else "some of the"
-        rows = "row" if fit.status is Status.SEPARATED else "rows"
+    if family.degeneracy and fit.status is not Status.CONVERGED:
+        category, message = SeparationWarning, family.degeneracy
+    elif fit.status in (Status.SEPARATED, Status.DIVERGED):
+        rows = "every row" if fit.status is Status.SEPARATED else "some of the rows"
         category, message = (
             SeparationWarning,
-            f"Separation by {' and '.join(_culprits(fit))}: the response is predicted perfectly "
-            f"in {extent} {rows}, so no finite estimate exists and no p-value is given. "
-            "Remove or simplify the term, or merge its levels.",
+            (
+                f"Separation by {' and '.join(_culprits(fit))}: an outcome is predicted perfectly "
+                f"in {rows}, so no finite estimate exists and no p-value is given. "
+                "Remove or simplify the term, or merge its levels."
+            ),
         )
     elif fit.status is Status.EXHAUSTED:
         message = (
@@ -41,7 +44,10 @@ def _culprits(fit: Fit) -> list[str]:
     sizes: dict[str, float] = {}
     for placed in layout.blocks:
         if placed.block.term.marginals or len(layout.designs[placed.function].terms) == 1:
-            label = qualify(layout.names[placed.function], placed.block.term.label)
             size = float(running[placed.columns] ** 2 @ placed.block.variances)
-            sizes[label] = sizes.get(label, 0.0) + size
-    return [label for label, size in sizes.items() if size >= 0.1 * max(sizes.values())]
+            sizes[placed.term_label] = sizes.get(placed.term_label, 0.0) + size
+    return [
+        label
+        for label, size in sizes.items()
+        if size >= (0.3 if layout.symmetric else 0.1) * max(sizes.values())
+    ]

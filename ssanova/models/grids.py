@@ -1,7 +1,7 @@
 """Tables of covariate values at which to evaluate a fit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,11 @@ _RUG_POINTS = 2000
 
 @dataclass(frozen=True)
 class Grid:
-    """Columns of equal length, and the labels of their rows."""
+    """Columns of equal length, the labels of their rows, and any columns that define units."""
 
     columns: Columns
     index: pd.Index
+    units: Columns = field(default_factory=dict)
 
     def cross(self, name: str, values: Values) -> "Grid":
         """Repeat each row for each of a new column's values."""
@@ -72,7 +73,7 @@ class Covariates:
 
     def _quantiles(self, name: str, shares: Sequence[float]) -> Floats:
         """Average across a tie, so that a weighted row is the same as repeated rows."""
-        values, frequency = self._observed(name), self.sample.weights.get("freq_weights")
+        values, frequency = self._observed(name), self.sample.frequency
         if frequency is None:
             return np.quantile(values, shares, method="averaged_inverted_cdf")
         sides = [np.add(shares, nudge) for nudge in (-1e-12, 1e-12)]
@@ -81,7 +82,7 @@ class Covariates:
     def typical(self, name: str) -> Values:
         """Return the median, or the most frequent level."""
         if self.is_labels(name):
-            counts = np.bincount(self._observed(name), self.sample.weights.get("freq_weights"))
+            counts = np.bincount(self._observed(name), self.sample.frequency)
             return self.encoder.coding(name).decode(np.array([counts.argmax()]))
         return self.encoder.coding(name).decode(self._quantiles(name, [0.5]))
 

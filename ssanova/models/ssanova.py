@@ -3,21 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from ssanova.design.encoder import Encoder
-from ssanova.design.sample import draw_sample
-from ssanova.design.specification import Binder, label_columns
-from ssanova.design.variables import columns_read_by, evaluate
-from ssanova.errors import FormulaError, SSANOVAError, check_choice, check_positive, warn
+from ssanova.errors import SSANOVAError, check_choice, check_positive, check_whole
+from ssanova.families import Family
 from ssanova.families.base import resolve_family
 from ssanova.fitting import engine
-from ssanova.fitting.layout import qualify
-from ssanova.fitting.problem import Problem, Tuning, Units
-from ssanova.formula.parser import Formula, parse_formula
-from ssanova.frame.coding import learn_coding
+from ssanova.fitting.problem import Problem, Tuning
 from ssanova.frame.table import Table
-from ssanova.kernels import Linear, keywords
+from ssanova.models.binding import Binding, Options, bind
 from ssanova.models.convergence import warn_if_unfinished
 from ssanova.models.labels import match_label
 from ssanova.models.results import SSANOVAResults
@@ -34,7 +26,9 @@ class SSANOVA:
     data : table
         A pandas, polars or pyarrow table, or a dict of columns.
     family : str or Family
-        "gaussian", "bernoulli", or an object from `ssanova.families`.
+        "gaussian", "bernoulli", "binomial", "poisson", "negative_binomial", "gamma",
+        "inverse_gaussian", "ordinal", "multinomial" or "bivariate_bernoulli"; an object from
+        `ssanova.families`; or the matching statsmodels family.
     var_weights : str or array, optional
         A column or an array; each row's variance is the dispersion over its weight.
     freq_weights : str or array, optional
@@ -71,42 +65,23 @@ class SSANOVA:
         check_choice("measure", measure, ("data", "uniform"))
         if not isinstance(context, Mapping | None):
             raise SSANOVAError("context must be a dict of names and their values.")
-        self.formula, self.measure = formula, measure
-        context, table, unbound = dict(context or {}), Table(data), resolve_family(family)
-        weights = {"var_weights": var_weights, "freq_weights": freq_weights}
-        main, formulas = _parse(formula, unbound.formulas, table, weights)
-        expressions = [
-            *main.responses,
-            *(offset for each in formulas.values() for offset in each.offsets),
-            *(a for each in formulas.values() for factor in each.factors for a in factor.arguments),
-        ]
-        names = columns_read_by(expressions, table, context)
-        labelled = label_columns(formulas.values())
-        sample = self._sample = draw_sample(table, names, labelled, weights, missing)
-        responses = {r.text: evaluate(r, sample.columns, context, {}) for r in main.responses}
-        self.family, y = unbound.bind(responses)
+        by_row = {"var_weights": var_weights, "freq_weights": freq_weights}
+        by_row = {option: value for option, value in by_row.items() if value is not None}
+        self.formula, self._options = (
+            formula,
+            Options(by_row, measure, missing, dict(context or {})),
+        )
+        self._binding: Binding = bind(formula, Table(data), resolve_family(family), self._options)
+        self.family: Family = self._binding.problem.family
 
-        binder = Binder(sample, context, sample.weights.get("freq_weights"), measure == "uniform")
-        with serial_blas():
-            bound = {terms: binder.bind(each) for terms, each in formulas.items()}
-        ones = np.broadcast_to(1.0, len(sample.index))
-        units = Units(binder.encoded, y, *(sample.weights.get(name, ones) for name in weights))
-        specifications = tuple(bound[function.terms] for function in self.family.functions)
-        self._problem = Problem(self.family, specifications, units)
-        used = {column for variable in binder.variables.values() for column in variable.columns}
-        codings = {name: learn_coding(sample.columns[name]) for name in names if name in used}
-        self._encoder = Encoder(binder.variables, codings, context)
-        self._bare_lines = [
-            marginal.label
-            for marginal in bound[None].marginals
-            if isinstance(marginal, Linear) and marginal.label in codings
-        ]
-        if self._bare_lines and all(f.arguments[0].column and not f.keyword for f in main.factors):
-            name = self._bare_lines[0]
-            warn(
-                f"Every term of {formula!r} is a straight line or a factor. Write s({name}) for "
-                f"a spline, as a bare name is in gss, or lin({name}) to confirm the line."
-            )
+    @property
+    def measure(self) -> str:
+        """What components average to zero over: "data" or "uniform"."""
+        return self._options.measure
+
+    @property
+    def _problem(self) -> Problem:
+        return self._binding.problem
 
     def fit(
         self,
@@ -148,15 +123,15 @@ class SSANOVA:
             scale = check_positive("scale", 1.0 if scale is None else scale)
         elif method == "ubr":
             raise SSANOVAError("method='ubr' needs the error variance: pass scale=, or use 'gcv'.")
-        if "gacv" in method and self.family.statistic(self._problem.units.y[..., :1]) is None:
+        if "gacv" in method and not self.family.canonical:
             raise SSANOVAError(f"GACV is not defined for a {self.family.name} response. Use 'gcv'.")
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise SSANOVAError(f"seed must be a whole number that is not negative, not {seed!r}.")
         fixed = self._fixed_smoothing(smoothing)
-        tuning = Tuning(method, check_positive("df_cost", df_cost), fixed, scale, seed)
+        tuning = Tuning(
+            method, check_positive("df_cost", df_cost), fixed, scale, check_whole("seed", seed)
+        )
         with serial_blas():
             fit = engine.fit(self._problem, tuning)
-        return SSANOVAResults(self, fit, tuning, cov_type, warn_if_unfinished(fit))
+        return SSANOVAResults(self, fit, tuning, cov_type, warn_if_unfinished(fit, self.family))
 
     def _fixed_smoothing(self, smoothing: Any) -> dict[str, float]:
         """Return the fixed smoothing parameter of each subspace that has one."""
@@ -167,8 +142,8 @@ class SSANOVA:
             self.family.functions, self._problem.specifications, strict=True
         ):
             for term in bound.terms:
-                labels = [qualify(function.name, s.label) for s in term.subspaces if s.penalised]
-                meanings |= {qualify(function.name, term.label): labels} if labels else {}
+                labels = [function.qualify(s.label) for s in term.subspaces if s.penalised]
+                meanings |= {function.qualify(term.label): labels} if labels else {}
                 meanings |= {label: [label] for label in labels}
         given = (
             smoothing.items() if hasattr(smoothing, "items") else [(k, smoothing) for k in meanings]
@@ -182,20 +157,3 @@ class SSANOVA:
 
     def __repr__(self) -> str:
         return f"SSANOVA({self.formula!r}, family={self.family.name!r})"
-
-
-def _parse(
-    formula: str, others: tuple[str, ...], table: Table, weights: Mapping[str, Any]
-) -> tuple[Formula, dict[str | None, Formula]]:
-    """Parse the model's formula, whose key is None, and the family's own."""
-    taken = {name for name in weights.values() if isinstance(name, str)}
-    main = parse_formula(formula, keywords(), [name for name in table.names if name not in taken])
-    if not main.responses:
-        raise FormulaError(f"The formula {formula!r} needs a response, as in 'y ~ s(x)'.")
-    measured = {name for response in main.responses for name in response.names}
-    spare = [name for name in table.names if name not in taken | measured]
-    formulas = {None: main} | {text: parse_formula(text, keywords(), spare) for text in others}
-    for factor in (factor for each in formulas.values() for factor in each.factors):
-        if set(factor.arguments) & set(main.responses):
-            raise FormulaError(f"{factor.label} uses the response to predict itself.")
-    return main, formulas

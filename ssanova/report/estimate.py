@@ -32,6 +32,14 @@ class Backdrop:
     supported: Mask | None = None
 
 
+@dataclass(frozen=True)
+class Style:
+    """The options of a figure; see `Estimate.plot`."""
+
+    alpha: float = 0.05
+    stacked: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A fitted quantity at each row of a grid, with Bayesian confidence intervals.
@@ -85,7 +93,7 @@ class Estimate:
             frame[OUTCOME] = pd.Categorical.from_codes(codes, self._outcomes)
         return frame.assign(**dict(zip(COLUMNS, results, strict=True)))
 
-    def plot(self, ax: Any = None, *, alpha: float = 0.05) -> Any:
+    def plot(self, ax: Any = None, *, alpha: float = 0.05, stacked: bool = False) -> Any:
         """Draw the estimates: as points, as curves with bands, or as contours.
 
         Parameters
@@ -95,13 +103,16 @@ class Estimate:
         alpha : float
             One minus the level of the intervals.
 
+        stacked : bool
+            Pile up the probabilities of the classes, so that each is the height of a band.
+
         Returns
         -------
         matplotlib Axes, or an array of them for several panels.
         """
         from ssanova.report.figures import draw_estimates
 
-        axes = draw_estimates([self], ax, alpha)
+        axes = draw_estimates([self], ax, Style(alpha, stacked))
         return axes[0] if len(axes) == 1 else axes
 
     def __repr__(self) -> str:

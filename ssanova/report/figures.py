@@ -15,7 +15,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError
-from ssanova.report.estimate import Estimate
+from ssanova.report.estimate import OUTCOME, Estimate, Style
 from ssanova.report.panels import Panel, arrange, describe, is_labels, show, subsets
 
 _PANEL_INCHES = 4.4, 3.4
@@ -24,14 +24,14 @@ _MARKERS = "os^Dv"
 _MOST_BANDS = 12  # more would hide each other, and their legend the curves
 
 
-def draw_estimates(estimates: Sequence[Estimate], ax: Any, alpha: float) -> Any:
+def draw_estimates(estimates: Sequence[Estimate], ax: Any, style: Style) -> Any:
     """Draw every panel of the estimates, on `ax` or in a new figure; return the axes."""
-    panels = [panel for estimate in estimates for panel in arrange(estimate, alpha)]
+    panels = [panel for estimate in estimates for panel in arrange(estimate, style)]
     axes = new_axes(len(panels)) if ax is None else np.ravel(ax)
     if len(axes) < len(panels):
         raise SSANOVAError(f"The figure has {len(panels)} panels, but ax= gives {len(axes)}.")
     for panel, axis in zip(panels, axes, strict=False):
-        _draw(panel, axis)
+        _draw(panel, axis, style)
     return axes[: len(panels)]
 
 
@@ -53,7 +53,7 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
 
 
-def _draw(panel: Panel, ax: Axes) -> None:
+def _draw(panel: Panel, ax: Axes, style: Style) -> None:
     title = textwrap.wrap(panel.subtitle, 56)
     if len(panel.along) == 2:
         _surface(panel, ax)
@@ -61,7 +61,7 @@ def _draw(panel: Panel, ax: Axes) -> None:
     else:
         if panel.reference is not None:
             ax.axhline(panel.reference, color="0.6", linewidth=0.8, zorder=0)
-        _series(panel, ax)
+        (_stack if style.stacked else _series)(panel, ax)
         ax.set_ylabel(literal(panel.label))
     ax.set_title("\n".join(map(literal, title)), fontsize="medium")
 
@@ -110,14 +110,49 @@ def _series(panel: Panel, ax: Axes) -> None:
         if len(groups) <= _MOST_BANDS:
             ax.fill_between(x, lower, upper, color=line.get_color(), alpha=0.2, linewidth=0)
     if panel.groups and len(groups) <= _MOST_BANDS:
-        labels = [literal(describe(panel.groups, values)) for values, _ in groups]
+        labels = [_legend_entry(panel.groups, values) for values, _ in groups]
         ax.legend(handles, labels, frameon=False, fontsize="small")
-    if column.name in panel.rugs and not is_labels(column):
-        rug = _positions(panel.rugs[column.name])
+    _rug(panel, ax, positions)
+    _label_axis(ax.xaxis, column)
+
+
+def _legend_entry(names: list[str], values: tuple[Any, ...]) -> str:
+    text = show(values[0]) if names == [OUTCOME] else describe(names, values)
+    return literal(f" {text}" if text.startswith("_") else text)  # a leading _ would hide it
+
+
+def _stack(panel: Panel, ax: Axes) -> None:
+    """Pile up the classes, from dark to light, and name each inside its band."""
+    column, groups = panel.covariates[panel.along[0]], list(subsets(panel.covariates, panel.groups))
+    positions, bottom = _positions(column), np.zeros(len(groups[0][1]))
+    for (values, rows), shade in zip(groups, np.linspace(0.3, 0.95, len(groups)), strict=True):
+        rows = rows[np.argsort(positions[rows])]
+        x, height = positions[rows], panel.results["mean"].to_numpy()[rows]
+        paint = {"color": mpl.colormaps[mpl.rcParams["image.cmap"]](shade), "alpha": 0.7}
+        if is_labels(column):
+            ax.bar(x, height, bottom=bottom, edgecolor="0.1", linewidth=0.6, **paint)
+        else:
+            ax.fill_between(x, bottom, bottom + height, linewidth=0, **paint)
+            ax.plot(x, bottom + height, color="0.1", linewidth=0.6)
+            ax.set_xlim(x[0], x[-1])
+        inner = slice(len(x) // 8, len(x) - len(x) // 8)
+        at = inner.start + int(np.nanargmax(height[inner]))
+        ax.text(
+            x[at], bottom[at] + height[at] / 2, literal(show(values[0])), ha="center", va="center"
+        )
+        bottom = bottom + height
+    ax.set_ylim(0, 1)
+    _rug(panel, ax, positions)
+    _label_axis(ax.xaxis, column)
+
+
+def _rug(panel: Panel, ax: Axes, positions: Floats) -> None:
+    name = panel.along[0]
+    if name in panel.rugs and not is_labels(panel.covariates[name]):
+        rug = _positions(panel.rugs[name])
         rug = rug[(rug >= np.nanmin(positions)) & (rug <= np.nanmax(positions))]
         ink = mpl.rcParams["axes.edgecolor"]
         ax.vlines(rug, 0, 0.025, transform=ax.get_xaxis_transform(), color=ink, lw=0.5, alpha=0.5)
-    _label_axis(ax.xaxis, column)
 
 
 def _surface(panel: Panel, ax: Axes) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ssanova.errors import SSANOVAError
 from ssanova.frame.columns import Values, label_text
-from ssanova.report.estimate import COLUMNS, Estimate
+from ssanova.report.estimate import COLUMNS, OUTCOME, Estimate, Style
 
 _MOST_SLICES = 8  # a number with no more values than this is shown as a set of curves
 _MOST_PANELS = 36
@@ -68,14 +68,21 @@ def subsets(frame: pd.DataFrame, names: list[str]) -> Iterator[tuple[tuple[Any, 
         yield values, rows.index.to_numpy()
 
 
-def arrange(estimate: Estimate, alpha: float) -> list[Panel]:
+def arrange(estimate: Estimate, style: Style) -> list[Panel]:
     """Split an estimate into panels."""
-    frame = estimate.summary_frame(alpha).reset_index(drop=True)
+    frame = estimate.summary_frame(style.alpha).reset_index(drop=True)
+    if len(estimate._outcomes) > 1 and np.allclose(
+        estimate._values, estimate._values[0], rtol=1e-9
+    ):
+        frame = frame[: len(estimate.grid)].drop(columns=OUTCOME)  # one curve serves them all
     covariates, results = frame.drop(columns=list(COLUMNS)), frame[list(COLUMNS)]
     backdrop, counts = estimate._backdrop(), covariates.nunique()
     supported = np.resize(True if backdrop.supported is None else backdrop.supported, len(frame))
     held = [name for name in covariates if counts[name] == 1]
     along, rest = _axes(covariates.drop(columns=held))
+    if style.stacked:
+        _check_stackable(estimate, along)
+        rest.sort(key=lambda name: name != OUTCOME)
     groups, facets = ([], rest) if len(along) == 2 else (rest[:1], rest[1:])
     if facets and len(covariates[facets].drop_duplicates()) > _MOST_PANELS:
         raise SSANOVAError(
@@ -98,6 +105,12 @@ def arrange(estimate: Estimate, alpha: float) -> list[Panel]:
         )
         for values, rows in subsets(covariates, facets)
     ]
+
+
+def _check_stackable(estimate: Estimate, along: list[str]) -> None:
+    totals = estimate._scale.inverse(estimate._values).sum(axis=0)
+    if len(along) > 1 or along == [OUTCOME] or not np.allclose(totals[~np.isnan(totals)], 1):
+        raise SSANOVAError("stacked=True needs the probabilities of classes over one covariate.")
 
 
 def _axes(varying: pd.DataFrame) -> tuple[list[str], list[str]]:

@@ -1,0 +1,77 @@
+"""What a family can predict, and the scales on which intervals are formed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ssanova.arrays import Floats
+
+Link = Callable[[Floats], tuple[Floats, Floats]]
+
+
+class Scale(NamedTuple):
+    """An increasing map, `inverse`, from where intervals are symmetric to where they are shown."""
+
+    inverse: Callable[[Floats], Floats]
+    slope: Callable[[Floats], Floats]
+    forward: Callable[[Floats], Floats]
+
+
+def _unchanged(values: Floats) -> Floats:
+    return values
+
+
+def _exponential(values: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.exp(values)
+
+
+def logistic_density(eta: Floats) -> Floats:
+    """Return p (1 - p) at the log odds of p."""
+    return expit(eta) * expit(-eta)
+
+
+IDENTITY = Scale(_unchanged, np.ones_like, _unchanged)
+EXPONENTIAL = Scale(_exponential, _exponential, np.log)
+LOGISTIC = Scale(expit, logistic_density, logit)
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The link that returns the linear predictors with these numbers, or all of them."""
+
+    rows: Sequence[int] | None = None
+
+    def __call__(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Return the values and their Jacobian."""
+        rows = slice(None) if self.rows is None else list(self.rows)
+        return eta[rows], np.eye(len(eta))[rows, :, None]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Something to predict, such as a risk.
+
+    Attributes
+    ----------
+    label : str
+        Its name on an axis.
+    outcomes : tuple of str
+        The name of each value that it has for a row.
+    scale : Scale
+    link : callable
+        Maps ``eta`` to the values before `scale`, of shape (outcomes, units), and to their
+        Jacobian, of shape (outcomes, k, units). A unit of several rows has each row's in turn.
+    """
+
+    label: str
+    outcomes: tuple[str, ...] = ("",)
+    scale: Scale = IDENTITY
+    link: Link = Pick()
+
+    def at(self, eta: Floats) -> Floats:
+        """Return the quantity's values."""
+        return self.scale.inverse(self.link(eta)[0])

@@ -1,0 +1,95 @@
+"""The quadratic approximation of the deviance, and its accumulation over blocks of units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from ssanova.arrays import Array, Floats
+from ssanova.design.batches import Section
+from ssanova.design.coordinates import Coordinates
+from ssanova.families import Derivatives
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The deviance near `centre`: ``deviance - 2 score'd + d'information d`` for a step d.
+
+    Attributes
+    ----------
+    mistakes : ndarray
+        The family's counts of units that the centre classifies wrongly.
+    totals : ndarray
+        Each function's information, summed over the units.
+    """
+
+    centre: Floats
+    deviance: float
+    score: Floats
+    information: Floats
+    mistakes: Array
+    totals: Floats
+
+    def __add__(self, other: "Quadratic") -> "Quadratic":
+        return Quadratic(
+            self.centre,
+            self.deviance + other.deviance,
+            self.score + other.score,
+            self.information + other.information,
+            self.mistakes + other.mistakes,
+            self.totals + other.totals,
+        )
+
+
+class Accumulator:
+    """One worker's share of a quadratic, in each function's own coordinates."""
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        self._sizes = sizes
+        self._scores = [np.zeros(size) for size in sizes]
+        # By the two functions, and by whether their rows are the same and only half is held.
+        self._products: dict[tuple[int, int, bool], Floats] = {}
+        self._totals, self._deviance, self._mistakes = np.zeros(len(sizes)), 0.0, np.zeros(1)
+
+    def add(self, section: Section, derivatives: Derivatives, weights: Floats) -> None:
+        """Add a block of units."""
+        self._deviance += float(derivatives.deviance @ weights)
+        self._mistakes = self._mistakes + derivatives.mistakes
+        predictors = list(enumerate(zip(section.feeds, section.rows, strict=True)))
+        for j, (f, rows) in predictors:
+            rows.add_sums(self._scores[f], derivatives.score[j] * weights)
+        for (j, (f, left)), (k, (g, right)) in combinations_with_replacement(predictors, 2):
+            information = derivatives.information[j, k] * (weights if j != k else weights / 2)
+            key = f, g, left is right
+            if key not in self._products:
+                self._products[key] = np.zeros((self._sizes[f], self._sizes[g]))
+            left.add_products(self._products[key], information, right)
+            if f == g:
+                self._totals[f] += 2 * information.sum()
+
+    def finish(
+        self, centre: Floats, coordinates: Sequence[Coordinates], spans: Sequence[slice]
+    ) -> Quadratic:
+        """Map the sums to the working features."""
+        half = np.zeros((len(centre), len(centre)))
+        for (f, g, halved), products in self._products.items():
+            if halved:
+                block = coordinates[f].contract_half(products)
+                half[spans[f], spans[g]] += block + block.T
+            else:
+                half[spans[f], spans[g]] += (
+                    coordinates[g].contract(coordinates[f].contract(products).T).T
+                )
+        score = np.concatenate(
+            [c.contract(s) for c, s in zip(coordinates, self._scores, strict=True)]
+        )
+        return Quadratic(centre, self._deviance, score, half + half.T, self._mistakes, self._totals)
+
+
+def recentre(derivatives: Derivatives, step: Floats) -> Derivatives:
+    """Move each unit's quadratic approximation by a step in its predictors."""
+    deviance, score, information, mistakes = derivatives
+    pull = np.einsum("jki,ki->ji", information, step)
+    moved = deviance + ((pull - 2 * score) * step).sum(axis=0)
+    return Derivatives(moved, score - pull, information, mistakes)

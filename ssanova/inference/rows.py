@@ -1,0 +1,100 @@
+"""Fitted values, residuals and simulated responses, one for each row."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import Array, Floats
+from ssanova.design.batches import Batch
+from ssanova.fitting.problem import Problem, Units
+
+_BLOCK = 1 << 15
+
+
+@dataclass(frozen=True)
+class FittedRows:
+    """A problem, and the value of each of its functions at each row."""
+
+    problem: Problem
+    functions: Floats
+
+    def _blocks(self) -> Iterator[tuple[Batch, Units, Floats]]:
+        for block in self.problem.blocks(_BLOCK):
+            yield block, self.problem.units(block), block.gather(self.functions)
+
+    def by_row(self, compute: Callable[[Units, Floats], Floats]) -> Floats:
+        """Join a function of units and their predictors into an array (outcomes, rows)."""
+        result = np.empty(0)
+        for block, units, eta in self._blocks():
+            values = compute(units, eta)
+            if not result.size:
+                result = np.empty((len(values) // len(block.members), self.problem.rows))
+            block.put(result, values)
+        return result
+
+    def _total(self, compute: Callable[[Units, Floats], Floats]) -> float:
+        return float(sum(compute(units, eta) @ units.frequency for _, units, eta in self._blocks()))
+
+    def deviance(self) -> float:
+        """Return the unscaled deviance."""
+        return self._total(
+            lambda units, eta: units.family.deviances(units.y, eta) * units.precision
+        )
+
+    def log_likelihood(self, scale: float) -> float:
+        """Return the log-likelihood at this dispersion."""
+        return self._total(lambda u, eta: u.family.log_likelihoods(u.y, eta, u.precision, scale))
+
+    def pearson(self) -> float:
+        """Return the sum of the squared Pearson residuals."""
+        return self._total(lambda units, eta: np.nansum(pearson_residuals(units, eta) ** 2, axis=0))
+
+    def fitted(self, which: str) -> Floats:
+        """Return one of the family's quantities."""
+        return self.by_row(lambda units, eta: units.family.quantities()[which].at(eta))
+
+    def simulate(self, rng: np.random.Generator, scale: float) -> Array:
+        """Draw ``y`` for every row, in an order that does not depend on the rows' own."""
+        problem = self.problem
+        y, rank = np.empty(0), np.argsort(problem.canonical_order())
+        for batch in problem.batches:
+            rows = [np.arange(problem.rows)[member] for member in batch.members]
+            order = np.argsort(rank[rows[0]])
+            ordered = Batch(batch.wiring, tuple(member[order] for member in rows), batch.count)
+            family = problem.family.within(batch.wiring.pattern)
+            for block in ordered.blocks(family.block_size(_BLOCK)):
+                precision = problem.precision[block.members[0]]
+                drawn = np.atleast_2d(
+                    family.draw(rng, block.gather(self.functions), precision, scale)
+                )
+                if not y.size:
+                    y = np.empty((len(drawn) // len(block.members), problem.rows), drawn.dtype)
+                block.put(y, drawn)
+        return y[0] if len(y) == 1 else y
+
+
+def response_residuals(units: Units, eta: Floats) -> Floats:
+    """Return the responses less their means."""
+    return units.family.observed(units.y) - units.family.quantities()["mean"].at(eta)
+
+
+def pearson_residuals(units: Units, eta: Floats) -> Floats:
+    """Return the response residuals over their standard deviations at unit dispersion."""
+    variance = np.maximum(units.family.variance(eta), 1e-300)
+    return response_residuals(units, eta) * np.sqrt(units.precision / variance)
+
+
+def working_residuals(units: Units, eta: Floats) -> Floats:
+    """Return the response residuals on the link scale of the mean."""
+    mean = units.family.quantities()["mean"]
+    return response_residuals(units, eta) / np.maximum(mean.scale.slope(mean.link(eta)[0]), 1e-300)
+
+
+def deviance_residuals(units: Units, eta: Floats) -> Floats:
+    """Return the root of each row's share of its unit's deviance, signed if it has one outcome."""
+    residuals = response_residuals(units, eta)
+    deviance = np.maximum(units.family.deviances(units.y, eta), 0) * units.precision
+    if len(units.family.quantities()["mean"].outcomes) > 1:
+        return np.sqrt(deviance)[None]
+    return np.sign(residuals) * np.sqrt(deviance / (~np.isnan(residuals)).sum(axis=0))

@@ -1,0 +1,149 @@
+"""From a formula, a table and a family to a problem that can be fitted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ssanova.arrays import Floats
+from ssanova.design.batches import Batch
+from ssanova.design.encoder import Encoder
+from ssanova.design.sample import Sample, draw_sample
+from ssanova.design.specification import Binder, label_columns
+from ssanova.design.variables import columns_read_by, evaluate_where_present
+from ssanova.errors import DataError, FormulaError, warn
+from ssanova.families import Family, Response
+from ssanova.fitting.problem import Problem
+from ssanova.formula.parser import Formula, parse_formula
+from ssanova.frame.coding import learn_coding
+from ssanova.frame.table import Table
+from ssanova.kernels import Linear, keywords
+from ssanova.threads import serial_blas
+
+Formulas = dict[str | None, Formula]  # the model's own has the key None
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a model is told besides its formula, data and family.
+
+    Attributes
+    ----------
+    by_row : mapping
+        The weights and clusters that were given, each a column's name or an array.
+    """
+
+    by_row: Mapping[str, Any]
+    measure: str
+    missing: str
+    context: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A model on its rows.
+
+    Attributes
+    ----------
+    bare_lines : list of str
+        The numeric columns that were written bare, and so are straight lines.
+    """
+
+    sample: Sample
+    problem: Problem
+    encoder: Encoder
+    bare_lines: list[str]
+
+
+def bind(formula: str, table: Table, family: Family, options: Options) -> Binding:
+    """Read the rows that a model uses, and learn its variables and function spaces."""
+    formulas = _parse(formula, family, table, options)
+    sample, response = _read(formulas, family, table, options)
+    family, frequency = response.family, sample.frequency
+    binder = Binder(sample, options.context, frequency, options.measure == "uniform")
+    with serial_blas():
+        bound = {terms: binder.bind(each) for terms, each in formulas.items()}
+    ones = np.broadcast_to(1.0, len(sample.index))
+    precision = sample.weights.get("var_weights", ones)
+    if response.precision is not None:
+        precision = precision * response.precision
+    problem = Problem(
+        family,
+        tuple(bound[function.terms] for function in family.functions),
+        binder.encoded,
+        response.y,
+        precision,
+        ones if frequency is None else frequency,
+        family.arrange(
+            len(ones), {name: sample.columns[name] for name in family.columns}, binder.encoded
+        ),
+    )
+    _check_units(sample, problem.batches)
+    used = dict.fromkeys(column for each in binder.variables.values() for column in each.columns)
+    codings = {name: learn_coding(sample.columns[name]) for name in used}
+    lines = [m.label for m in bound[None].marginals if isinstance(m, Linear) and m.label in codings]
+    if lines and all(f.arguments[0].column and not f.keyword for f in formulas[None].factors):
+        warn(
+            f"Every term of {formula!r} is a straight line or a factor. Write s({lines[0]}) for "
+            f"a spline, as a bare name is in gss, or lin({lines[0]}) to confirm the line."
+        )
+    return Binding(sample, problem, Encoder(binder.variables, codings, options.context), lines)
+
+
+def _parse(formula: str, family: Family, table: Table, options: Options) -> Formulas:
+    taken = {*family.columns, *(name for name in options.by_row.values() if isinstance(name, str))}
+    main = parse_formula(formula, keywords(), [name for name in table.names if name not in taken])
+    if not main.responses:
+        raise FormulaError(f"The formula {formula!r} needs a response, as in 'y ~ s(x)'.")
+    if len(set(main.responses)) < len(main.responses):
+        raise FormulaError(f"The formula {formula!r} names a response twice.")
+    if family.needs_intercept and () not in main.terms:
+        main = replace(main, terms=((), *main.terms))
+    if family.symmetric and main.offsets:
+        raise FormulaError(
+            "An offset that is added to every class cancels out. Choose a base class, as in "
+            "Multinomial(base=...), and it is added to the log odds of the others."
+        )
+    taken |= {name for response in main.responses for name in response.names}
+    spare = [name for name in table.names if name not in taken]
+    formulas: Formulas = {None: main}
+    formulas |= {text: parse_formula(text, keywords(), spare) for text in family.formulas}
+    for factor in (factor for each in formulas.values() for factor in each.factors):
+        if set(factor.arguments) & set(main.responses):
+            raise FormulaError(f"{factor.label} uses the response to predict itself.")
+    return formulas
+
+
+def _read(
+    formulas: Formulas, family: Family, table: Table, options: Options
+) -> tuple[Sample, Response]:
+    """Choose the rows, and bind the family to their responses."""
+    responses, context = formulas[None].responses, options.context
+    inputs = [expression for each in formulas.values() for expression in each.expressions]
+    required = [*columns_read_by(inputs, table, context), *family.columns]
+    measured = [name for name in columns_read_by(responses, table, context) if name not in required]
+    labelled = {*label_columns(formulas.values()), *family.columns}
+    if family.labelled:
+        labelled |= {response.column for response in responses if response.column in measured}
+    optional = measured if family.partial else []
+    sample = draw_sample(
+        table, [*measured, *required], labelled, optional, options.by_row, options.missing
+    )
+    while True:
+        values = {r.text: evaluate_where_present(r, sample.columns, context) for r in responses}
+        response = family.bind(values, {name: sample.columns[name] for name in family.columns})
+        if response.precision is None or response.precision.all():
+            return sample, response
+        sample = sample.keeping(response.precision > 0)
+
+
+def _check_units(sample: Sample, batches: list[Batch]) -> None:
+    """Refuse weights or clusters that differ between the rows of one unit."""
+    given: dict[str, Floats] = dict(sample.weights)
+    if sample.clusters is not None:
+        given["clusters"] = sample.clusters.codes
+    for batch in (each for each in batches if len(each.members) > 1):
+        for option, values in given.items():
+            if np.ptp(batch.take(values), axis=0).any():
+                raise DataError(f"{option} must be the same for all the members of a unit.")

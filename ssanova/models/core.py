@@ -1,0 +1,223 @@
+"""The state of a fit's results, and the statistics and parameters that they report."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, stdtr
+
+from ssanova.arrays import Floats
+from ssanova.families.quantities import IDENTITY, Scale
+from ssanova.fitting.engine import Fit
+from ssanova.fitting.layout import Placed
+from ssanova.fitting.problem import Tuning
+from ssanova.inference.functionals import critical_value
+from ssanova.inference.parameters import parameter_map
+from ssanova.inference.posterior import Posterior, build_posterior
+from ssanova.inference.significance import NO_TEST, Tester
+from ssanova.models.statistics import Statistics, compute_statistics
+from ssanova.threads import serial_blas
+
+if TYPE_CHECKING:
+    from ssanova.models.ssanova import SSANOVA
+
+
+class CoreResults:
+    """What every part of the results builds on. Each piece is computed when first asked for."""
+
+    model: "SSANOVA"
+    cov_type: str
+    _fit: Fit
+    _tuning: Tuning
+    _warning: str
+
+    def __init__(
+        self, model: "SSANOVA", fit: Fit, tuning: Tuning, cov_type: str, warning: str
+    ) -> None:
+        vars(self).update(
+            model=model, cov_type=cov_type, _fit=fit, _tuning=tuning, _warning=warning
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"Results are immutable, so {name!r} cannot be set. Fit again.")
+
+    @cached_property
+    def _statistics(self) -> Statistics:
+        with serial_blas():
+            return compute_statistics(self.model._binding, self._fit, self._tuning, self._warning)
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        known = self._statistics
+        widen = self.cov_type == "unconditional" and known.testable
+        with serial_blas():
+            return build_posterior(self.model._problem, self._fit, known.scale, known.df, widen)
+
+    # The fit as a whole
+
+    @property
+    def method(self) -> str:
+        """The name of the tuning criterion."""
+        return self._tuning.method
+
+    @property
+    def criterion(self) -> float:
+        """The tuning criterion at the fit."""
+        return self._statistics.criterion
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit reached its solution."""
+        return self._statistics.converged
+
+    @property
+    def nobs(self) -> float:
+        """The number of independent observations, counting frequency weights."""
+        return self._statistics.nobs
+
+    @property
+    def deviance(self) -> float:
+        """The deviance, unscaled: for a Gaussian response, the residual sum of squares."""
+        return self._statistics.deviance
+
+    @property
+    def _total_edf(self) -> float:
+        return sum(self._statistics.edf.values())
+
+    @property
+    def df_model(self) -> float:
+        """The effective degrees of freedom, without intercepts and the family's own parameters."""
+        return self._total_edf - self._statistics.constants
+
+    @property
+    def df_resid(self) -> float:
+        """The number of observations less the effective degrees of freedom."""
+        return self.nobs - self._total_edf
+
+    @property
+    def scale(self) -> float:
+        """The dispersion, from the Pearson residuals: for a Gaussian response, the variance."""
+        return self._statistics.scale
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood."""
+        return self._statistics.llf
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, counting effective degrees of freedom."""
+        return -2 * self.llf + 2 * self._total_edf
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, counting effective degrees of freedom."""
+        return -2 * self.llf + float(np.log(self.nobs)) * self._total_edf
+
+    # Terms
+
+    @property
+    def edf(self) -> pd.Series:
+        """The effective degrees of freedom of each term."""
+        return pd.Series(self._statistics.edf, name="edf")
+
+    @property
+    def smoothing(self) -> pd.Series:
+        """The smoothing parameter of each penalised subspace."""
+        return pd.Series(self._statistics.smoothing, name="smoothing", dtype=float)
+
+    def anova(self) -> pd.DataFrame:
+        """Test each term, and its departure from a straight line, given the other terms.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By term: ``edf``, ``statistic`` (on the chi-squared scale), ``pvalue`` and
+            ``nonlinear_pvalue``; a test that does not apply is NaN. A term that is in several
+            functions, such as those of classes, also has a row for all of them at once.
+        """
+        columns = ["edf", "statistic", "pvalue", "nonlinear_pvalue"]
+        index = pd.Index(self._tests, name="term")
+        return pd.DataFrame(list(self._tests.values()), index, columns, dtype=float)
+
+    @cached_property
+    def _tester(self) -> Tester:
+        return Tester(self._fit.solution, self.scale, self._statistics.df)
+
+    @cached_property
+    def _tests(self) -> dict[str, list[float]]:
+        blocks = [p for p in self._fit.solution.layout.blocks if p.block.term.marginals]
+        groups: dict[str, list[Placed]] = {}
+        for placed in blocks:
+            if sum(p.block is placed.block for p in blocks) > 1:
+                groups.setdefault(placed.block.term.label, []).append(placed)
+        for placed in blocks:
+            groups.setdefault(placed.term_label, []).append(placed)
+        with serial_blas():
+            return {label: self._test_row(group) for label, group in groups.items()}
+
+    def _test_row(self, blocks: list[Placed]) -> list[float]:
+        known, curved = self._statistics, [p for p in blocks if p.block.subspace.curved]
+        whole, bend = (
+            self._tester.test(b) if b and known.testable else NO_TEST for b in (blocks, curved)
+        )
+        edf = sum(known.edf[label] for label in dict.fromkeys(p.term_label for p in blocks))
+        return [edf, *whole, bend.pvalue]
+
+    # Parameters
+
+    @cached_property
+    def _parameters(self) -> tuple[list[str], Floats, Floats]:
+        """Return the names, the estimates before any scale, and a root of their covariance."""
+        posterior = self._posterior
+        names, matrix = self.model.family.parameters(*parameter_map(posterior.layout))
+        drift = np.abs(matrix @ posterior.layout.null).sum(axis=1)
+        matrix[drift > 1e-7 * np.abs(matrix).max(axis=1)] = np.nan  # these need an empty cell
+        return names, matrix @ posterior.coefficients, matrix @ posterior.root
+
+    def _through_scales(self, part: str, values: Floats) -> pd.Series:
+        """Apply the `inverse` or `slope` of each parameter's scale."""
+        names, scales = self._parameters[0], self.model.family.scales
+        chosen: list[Scale] = [scales.get(name, IDENTITY) for name in names]
+        mapped = [getattr(scale, part)(value) for scale, value in zip(chosen, values, strict=True)]
+        return pd.Series(np.array(mapped, dtype=float), names)
+
+    @property
+    def _root(self) -> Floats:
+        _, estimates, root = self._parameters
+        return self._through_scales("slope", estimates).to_numpy()[:, None] * root
+
+    @property
+    def params(self) -> pd.Series:
+        """The parametric terms' coefficients in the data's units, and the family's parameters."""
+        return self._through_scales("inverse", self._parameters[1])
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors of `params`."""
+        return pd.Series(np.linalg.norm(self._root, axis=1), self._parameters[0])
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """The ratios of `params` to their standard errors."""
+        return self.params / self.bse
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values of `params`; from Student's t if the dispersion is estimated."""
+        below, df = -self.tvalues.abs(), self._posterior.df
+        below[below.index.isin(self.model.family.scales) | (not self._statistics.testable)] = np.nan
+        return 2 * (ndtr(below) if np.isinf(df) else stdtr(df, below))
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the lower (column 0) and upper (column 1) confidence limits of `params`."""
+        _, estimates, root = self._parameters
+        reach = critical_value(alpha, self._posterior.df) * np.linalg.norm(root, axis=1)
+        limits = (self._through_scales("inverse", estimates + sign * reach) for sign in (-1, 1))
+        return pd.DataFrame(dict(enumerate(limits)))
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the covariance matrix of `params`."""
+        names, root = self._parameters[0], self._root
+        return pd.DataFrame(root @ root.T, names, names)

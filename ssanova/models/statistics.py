@@ -1,0 +1,103 @@
+"""The numbers that describe a fit as a whole. They need the data once, and never again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ssanova.fitting.engine import Fit
+from ssanova.fitting.newton import Status
+from ssanova.fitting.problem import Tuning
+from ssanova.inference.rows import FittedRows
+from ssanova.models.binding import Binding
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """A fit's statistics.
+
+    Attributes
+    ----------
+    testable : bool
+        Whether p-values mean anything.
+    df : float
+        The degrees of freedom of t quantiles; infinite for normal ones.
+    constants : float
+        The degrees of freedom of the intercepts and of the family's own parameters.
+    facts : dict
+        What the family says about the response.
+    notes : list of str
+        What the summary says about the rows and the course of the fit.
+    """
+
+    criterion: float
+    converged: bool
+    testable: bool
+    tuned: bool
+    nobs: float
+    deviance: float
+    llf: float
+    scale: float
+    df: float
+    constants: float
+    edf: dict[str, float]
+    smoothing: dict[str, float]
+    facts: dict[str, Any]
+    notes: list[str]
+
+
+def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str) -> Statistics:
+    """Measure a fit on its rows."""
+    problem, solution = binding.problem, fit.solution
+    rows, layout = FittedRows(problem, fit.residuals.functions), solution.layout
+    edf, constants = dict[str, float](), 0.0
+    for placed in layout.blocks:
+        share = max(float(solution.column_edf[placed.columns].sum()), 0.0)
+        edf[placed.term_label] = edf.get(placed.term_label, 0.0) + share
+        constants += 0 if placed.block.index.any() else share
+    deviance = fit.residuals.deviance if problem.family.quadratic else rows.deviance()
+    spare = max(problem.observations - solution.edf, 1e-6)
+    scale = tuning.scale or (deviance if problem.family.quadratic else rows.pearson()) / spare
+    # As in statsmodels, a Gaussian likelihood is taken at its maximum over the variance.
+    likeliest = deviance / problem.observations if problem.family.quadratic else scale
+    counts = binding.sample.weights.get("freq_weights", np.broadcast_to(1.0, problem.rows))
+    nobs = float(sum(counts[batch.members[0]].sum() for batch in problem.batches))
+    exact = fit.exact and tuning.scale is None
+    labels = [placed.label for placed in layout.penalised]
+    return Statistics(
+        criterion=fit.criterion,
+        converged=fit.status is Status.CONVERGED,
+        testable=fit.status is Status.CONVERGED and not exact,
+        tuned=bool(fit.search.bounds.movable.any()),
+        nobs=int(nobs) if nobs.is_integer() else nobs,
+        deviance=deviance,
+        llf=rows.log_likelihood(tuning.scale or likeliest or 1e-300),
+        scale=scale,
+        df=np.inf if tuning.scale else spare,
+        constants=constants,
+        edf=edf,
+        smoothing=dict(zip(labels, np.exp(solution.rho).tolist(), strict=True))
+        | dict(tuning.fixed),
+        facts=problem.family.describe(problem.y, problem.precision * counts),
+        notes=[note for note in (warning, *_notes(binding, fit, exact)) if note],
+    )
+
+
+def _notes(binding: Binding, fit: Fit, exact: bool) -> list[str]:
+    sample, lines, notes = binding.sample, binding.bare_lines, []
+    if exact:
+        notes.append("The model fits the data exactly, so no p-value is given.")
+    elif fit.search.is_restrained(fit.solution):
+        notes.append(
+            "The data are few for this model, so it was smoothed enough to keep half of the "
+            "residual degrees of freedom for the error variance."
+        )
+    for count, reason in ((sample.missing, "missing values"), (sample.weightless, "zero weight")):
+        if count:
+            notes.append(
+                f"{count:,} {'row was' if count == 1 else 'rows were'} dropped for {reason}."
+            )
+    if lines:
+        verb = "is" if len(lines) == 1 else "are"
+        notes.append(f"{', '.join(lines)} {verb} linear; s({lines[0]}) would be a spline.")
+    return notes
