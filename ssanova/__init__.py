@@ -10,8 +10,10 @@ from ssanova.errors import (
     SSANOVAError,
     SSANOVAWarning,
 )
+from ssanova.models.comparison import compare, table
 from ssanova.models.results import SSANOVAResults
 from ssanova.models.ssanova import SSANOVA
+from ssanova.models.storage import load
 from ssanova.report.estimate import Estimate
 from ssanova.report.summary import Summary
 
@@ -29,6 +31,9 @@ __all__ = [
     "SSANOVAWarning",
     "SeparationWarning",
     "Summary",
+    "compare",
     "datasets",
     "families",
+    "load",
+    "table",
 ]

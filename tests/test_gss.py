@@ -10,7 +10,7 @@ import pytest
 
 import ssanova as ss
 
-CASES = sorted(path.stem for path in (Path(__file__).parent / "gss").glob("*.json"))
+CASES = sorted(path.stem for path in (Path(__file__).parent / "gss").glob("[a-z]*.json"))
 
 
 def load(name):
@@ -62,6 +62,23 @@ def test_same_tuning_or_a_lower_score(name):
     assert ratio < 1 + 2e-3
     if fit_gap >= 0.15:
         assert result.criterion < at_their_smoothing(case, model, options).criterion
+
+
+GEOMETRY = json.loads((Path(__file__).parent / "gss" / "_geometry.json").read_text())
+
+
+@pytest.mark.parametrize("name", GEOMETRY)
+def test_projections_and_diagnostics(name):
+    case, model, options = load(name)
+    result, theirs = at_their_smoothing(case, model, options), GEOMETRY[name]
+    for projection in theirs["projections"]:  # theirs vary with their random knots
+        ours = result.project([f"s({term})" for term in projection["terms"]])
+        assert min(projection["ratios"]) - 0.012 < ours.ratio < max(projection["ratios"]) + 0.012
+        assert ours.check == pytest.approx(1, abs=0.01)
+    table = result.diagnostics()
+    np.testing.assert_allclose(table.share.dropna(), theirs["share"], atol=0.002)
+    np.testing.assert_allclose(table.concurvity.dropna(), theirs["concurvity"], rtol=0.005)
+    np.testing.assert_allclose(table.iloc[:, 2:].T, theirs["cosines"], rtol=0.005, atol=0.002)
 
 
 if __name__ == "__main__":

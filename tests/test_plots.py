@@ -8,6 +8,7 @@ from matplotlib.contour import ContourSet
 
 import ssanova as ss
 from tests.conftest import fit
+from tests.families import MODELS, family_table, model
 
 
 def curves(ax):
@@ -85,3 +86,58 @@ def test_the_users_style_is_kept(wesdr_fit):
         before = dict(plt.rcParams)
         assert curves(wesdr_fit.effect("dur").plot())[0].get_color() == "#123456"
         assert dict(plt.rcParams) == before
+
+
+def test_facets(table):
+    axes = fit("y ~ g * h * s(x)", table).effect("x").plot(facet="g")
+    assert [ax.get_title() for ax in axes] == ["g = a", "g = b", "g = c"]
+    assert len({ax.get_ylim() for ax in axes}) == 1
+    assert len(curves(axes[0])) == 2
+
+
+def test_polar_curves_are_mapped_to_the_plane(table):
+    effect = fit("I(5 + y) ~ s(x)", table).effect("x")
+    ax, frame = effect.plot(polar=True, origin=(10, 20)), effect.summary_frame()
+    across, up = (curves(ax)[0].get_xydata() - [10, 20]).T
+    np.testing.assert_allclose(
+        [np.arctan2(up, across), np.hypot(across, up)], frame[["x", "mean"]].T
+    )
+    assert np.hypot(*(ax.patches[0].get_xy() - [10, 20]).T).max() == pytest.approx(
+        frame.mean_ci_upper.max()
+    )
+
+
+def test_a_two_valued_number_gives_two_curves(table):
+    result = fit("y ~ s(x) * lin(flag)", table.assign(flag=1 * (table.h == "left")))
+    assert len(curves(result.plot(result.anova().index[-1:]).axes[0])) == 2
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_residuals_and_calibration_of_a_right_model(name):
+    data = family_table(1500)
+    result = model(name, data, "s(x) + lin(z)").fit()
+    normal, residuals = result.plot_residuals().axes[1].lines[0].get_xydata().T
+    assert np.abs(residuals - normal)[np.abs(normal) < 1.5].max() < 0.15
+    for container in result.plot_calibration().containers:
+        fitted, observed = container.lines[0].get_xydata().T
+        low, high = np.array(container.lines[2][0].get_segments())[:, :, 1].T
+        assert (np.abs(observed - fitted) < high - low).all()
+
+
+def test_residuals_show_a_wrong_family():
+    result = fit("spread ~ s(x) + lin(z)", family_table(), "poisson")
+    assert result.plot_residuals().axes[1].lines[0].get_ydata().std() > 1.3
+
+
+@pytest.mark.parametrize("method", ["reml", "gacv"])
+def test_the_criterion_is_lowest_at_the_fit(method):
+    result = fit("ret ~ s(dur) + s(bmi)", ss.datasets.load("wesdr"), "bernoulli", method=method)
+    values, scores = result.plot_criterion("s(bmi)").lines[0].get_xydata().T
+    assert values[scores.argmin()] == pytest.approx(result.smoothing.iloc[1])
+    assert scores.min() == pytest.approx(result.criterion, rel=1e-5)
+    again = result.update(
+        smoothing=dict(
+            zip(result.smoothing.index, [result.smoothing.iloc[0], values[-1]], strict=True)
+        )
+    )
+    assert scores[-1] == pytest.approx(again.criterion, rel=1e-4)

@@ -41,10 +41,18 @@ class Batch:
         """Cut the batch into nearly equal ones of at most `size` units."""
         pieces = -(-self.count // size)
         ends = pairwise(piece * self.count // pieces for piece in range(pieces + 1))
-        return [
-            Batch(self.wiring, tuple(_cut(rows, a, b) for rows in self.members), b - a)
-            for a, b in ends
-        ]
+        return [self.part(start, stop) for start, stop in ends]
+
+    def part(self, start: int, stop: int) -> "Batch":
+        """Return the units from `start` up to `stop`."""
+        return Batch(
+            self.wiring, tuple(_cut(rows, start, stop) for rows in self.members), stop - start
+        )
+
+    def sorted_by(self, keys: Array) -> "Batch":
+        """Put the units in the order of their first members' keys, which are given by row."""
+        order, rows = np.argsort(keys[self.members[0]], kind="stable"), np.arange(len(keys))
+        return Batch(self.wiring, tuple(rows[member][order] for member in self.members), self.count)
 
     def take(self, by_row: Array) -> Array:
         """Return the units' values; several members add a first axis."""

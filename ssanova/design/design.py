@@ -1,12 +1,14 @@
 """Choose finitely many features from each subspace."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil, prod
 
 import numpy as np
 
+from ssanova.archive import archived
 from ssanova.arrays import Floats, Indices, Mask
 from ssanova.design.terms import Subspace, Term
 from ssanova.errors import SSANOVAError
@@ -16,6 +18,7 @@ MOST_COLUMNS = 6000
 _MATRICES = 8  # of columns by columns, alive at once during a fit
 
 
+@archived
 @dataclass(frozen=True, eq=False)
 class Block:
     """The features kept from one subspace.
@@ -37,6 +40,7 @@ class Block:
     variances: Floats
 
 
+@archived
 @dataclass(frozen=True, eq=False)
 class TermDesign:
     """One term's blocks side by side, and the basis of each of its marginals."""
@@ -56,6 +60,7 @@ class TermDesign:
         return np.concatenate([block.index for block in self.blocks], axis=1)
 
 
+@archived
 class Design:
     """Features with unit norms, so that each subspace's penalty is a multiple of the identity.
 
@@ -67,6 +72,8 @@ class Design:
     ranks : mapping
         For each penalised subspace's label, how many features to keep. A free one keeps all.
     """
+
+    _saved = ("size", "terms", "blocks")
 
     def __init__(
         self,
@@ -87,8 +94,20 @@ class Design:
 
     def keeping(self, terms: Collection[Term]) -> "Design":
         """Return the design of only these terms, each with the features that it has here."""
-        kept = [each.term for each in self.terms if each.term in terms]
-        return self if len(kept) == len(self.terms) else Design(kept, self.sizes, self.ranks)
+        if all(each.term in terms for each in self.terms):
+            return self
+        cut = copy(self)
+        cut.size, cut.terms = 0, []
+        for each in (each for each in self.terms if each.term in terms):
+            shift = cut.size - each.columns.start
+            moved = (
+                replace(b, columns=slice(b.columns.start + shift, b.columns.stop + shift))
+                for b in each.blocks
+            )
+            cut.terms.append(TermDesign(each.term, each.bases, tuple(moved)))
+            cut.size = each.columns.stop + shift
+        cut.blocks = [block for term in cut.terms for block in term.blocks]
+        return cut
 
     def _add_term(self, term: Term) -> TermDesign:
         bases = tuple(m.basis(n) for m, n in zip(term.marginals, self.sizes[term], strict=True))

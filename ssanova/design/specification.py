@@ -1,24 +1,30 @@
 """Bind parsed formulas to the rows that are fitted."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain, product
 from typing import Any
 
 import pandas as pd
 
+from ssanova.archive import archived
 from ssanova.arrays import Floats
 from ssanova.design.sample import Sample
 from ssanova.design.terms import Term, build_terms
 from ssanova.design.variables import Encoded, Variable, evaluate
 from ssanova.errors import DataError
 from ssanova.formula.expressions import Expression
-from ssanova.formula.parser import Factor, Formula
+from ssanova.formula.factors import Factor
+from ssanova.formula.parser import Formula
 from ssanova.frame.coding import Labels, Numbers, learn_coding
 from ssanova.frame.columns import as_numbers, is_boolean, read_labels
 from ssanova.frame.text import warn_of_doubtful_labels
-from ssanova.kernels import Covariate, Marginal, find_marginal
+from ssanova.kernels import Covariate, Linear, Marginal, find_marginal
+from ssanova.kernels.base import is_labelled
+from ssanova.kernels.linear import Multiplier
 
 
+@archived
 @dataclass(frozen=True, eq=False)
 class Specification:
     """The terms of one unknown function, and the variables that are added to it as they are."""
@@ -36,7 +42,8 @@ def label_columns(formulas: Iterable[Formula]) -> set[str]:
     """Return the columns that appear only as the arguments of ``C()``."""
     forced, other = set[str](), set[str]()
     for formula in formulas:
-        other |= {name for offset in formula.offsets for name in offset.names}
+        plain = [*formula.offsets, *(factor.by for factor in formula.factors if factor.by)]
+        other |= {name for expression in plain for name in expression.names}
         for factor in formula.factors:
             for argument in factor.arguments:
                 direct = factor.keyword == "C" and argument.column
@@ -64,12 +71,31 @@ class Binder:
 
     def bind(self, formula: Formula) -> Specification:
         """Return the formula's terms on the sample."""
+        terms = [product for term in formula.terms for product in self._without_groups(term)]
         # Explicit calls go first, so that a bare x takes the label and options of lin(x) or C(x).
-        ordered = sorted(formula.factors, key=lambda factor: not factor.keyword)
-        marginals = {factor: self._marginal(factor) for factor in ordered}
-        products = [tuple(dict.fromkeys(marginals[f] for f in term)) for term in formula.terms]
+        factors = sorted(dict.fromkeys(chain(*terms)), key=lambda factor: not factor.keyword)
+        marginals = {factor: self._marginals_of(factor) for factor in factors}
+        products = [tuple(dict.fromkeys(chain(*(marginals[f] for f in term)))) for term in terms]
         offsets = tuple(self._offset(expression) for expression in formula.offsets)
         return Specification(build_terms(sorted(products, key=len)), offsets)
+
+    def _without_groups(self, term: tuple[Factor, ...]) -> list[tuple[Factor, ...]]:
+        """Multiply out a term in which ``s(x, by=g)``, with labels g, means ``g * s(x)``."""
+        choices = []
+        for factor in term:
+            if factor.by and is_labelled(self._covariate(factor.by, "")):
+                group, smooth = Factor("", (factor.by,)), replace(factor, by=None)
+                choices.append([(group,), (smooth,), (group, smooth)])
+            else:
+                choices.append([(factor,)])
+        return [tuple(chain(*chosen)) for chosen in product(*choices)]
+
+    def _marginals_of(self, factor: Factor) -> tuple[Marginal, ...]:
+        if not factor.by:
+            return (self._marginal(factor),)
+        line = self._marginal(Factor("", (factor.by,)))
+        assert isinstance(line, Linear)
+        return self._marginal(replace(factor, by=None)), Multiplier(line)
 
     def _marginal(self, factor: Factor) -> Marginal:
         covariates = [self._covariate(argument, factor.keyword) for argument in factor.arguments]

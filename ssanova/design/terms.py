@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from math import prod
 
+from ssanova.archive import archived
 from ssanova.errors import FormulaError
 from ssanova.kernels import Contrasts, Linear, Marginal, Part
 from ssanova.kernels.base import CONSTANT, Parametric
+from ssanova.kernels.linear import Multiplier
 
 MOST_FACTORS = 10  # in one interaction, which has up to 2^factors subspaces
 INTERCEPT = "Intercept"
 
 
+@archived
 @dataclass(frozen=True)
 class Subspace:
     """The tensor product of one part of each of a term's marginals."""
@@ -36,6 +39,7 @@ class Subspace:
         return prod(part.dimension for part in self.parts)
 
 
+@archived
 @dataclass(frozen=True, eq=False)
 class Term:
     """One term of a formula; the intercept has no marginals."""
@@ -48,6 +52,11 @@ class Term:
     def parametric(self) -> bool:
         """Whether the term has coefficients in the user's units."""
         return _is_parametric(self.marginals)
+
+    @property
+    def multiplier(self) -> str:
+        """The variable z, if the term is a varying coefficient z f(x)."""
+        return next((m.variables[0] for m in self.marginals if isinstance(m, Multiplier)), "")
 
     @property
     def variables(self) -> list[str]:
@@ -66,11 +75,13 @@ def build_terms(products: Sequence[tuple[Marginal, ...]]) -> tuple[Term, ...]:
             raise FormulaError(
                 f"{_label(marginals)} has {len(marginals)} factors; the limit is {MOST_FACTORS}."
             )
-        if frozenset(marginals) not in spanned:
+        if any(isinstance(marginal, Multiplier) for marginal in marginals):
+            terms.append(_varying_coefficient(marginals, spanned))
+        elif frozenset(marginals) not in spanned:
             build = _parametric_term if _is_parametric(marginals) else _smooth_term
             terms.append(build(marginals, spanned))
     for term in terms:
-        if not term.parametric:
+        if not term.parametric and not term.multiplier:
             _require_lower_orders(term, spanned)
     return tuple(terms)
 
@@ -98,6 +109,20 @@ def _smooth_term(marginals: tuple[Marginal, ...], spanned: set[frozenset[Margina
         )
         subspaces.append(Subspace(":".join(names), parts))
     return Term(_label(marginals), marginals, tuple(subspaces))
+
+
+def _varying_coefficient(
+    marginals: tuple[Marginal, ...], spanned: set[frozenset[Marginal]]
+) -> Term:
+    """Make z f(x), with the constant of f unless the formula has z on its own."""
+    smooth, multiplier, *others = marginals
+    if others or not isinstance(multiplier, Multiplier):
+        raise FormulaError("A smooth with a numeric by= cannot be part of an interaction.")
+    label, line = f"{smooth.label[:-1]}, by={multiplier.label})", frozenset([multiplier.line])
+    parts = smooth.parts if line in spanned else (CONSTANT, *smooth.parts)
+    spanned.add(line)
+    subspaces = (Subspace(f"{label}[{part.name}]", (part, multiplier.parts[0])) for part in parts)
+    return Term(label, marginals, tuple(subspaces))
 
 
 def _parametric_term(marginals: tuple[Marginal, ...], spanned: set[frozenset[Marginal]]) -> Term:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ssanova.archive import archived
 from ssanova.arrays import Array, Mask
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula.expressions import Expression, is_constant
@@ -18,6 +19,7 @@ Columns = dict[str, Values]
 Encoded = dict[str, Array]
 
 
+@archived
 @dataclass(frozen=True)
 class Variable:
     """An expression, with all that was learnt from the fitted rows in order to encode it.

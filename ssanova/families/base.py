@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from ssanova.archive import archived
 from ssanova.arrays import Array, Floats
 from ssanova.design.batches import Batch
 from ssanova.design.terms import INTERCEPT
@@ -18,6 +19,7 @@ from ssanova.families.quantities import Quantity, Scale
 _BLOCK_NUMBERS = 1 << 19
 
 
+@archived
 class Function(NamedTuple):
     """An unknown function, with its own coefficients and smoothing parameters.
 
@@ -86,6 +88,8 @@ class Family(ABC):
         The link, as statsmodels names it.
     has_trials : bool
         Whether the variance weights are numbers of trials, which have no default.
+    has_cdf : bool
+        Whether the response is one number, with a `cdf`.
     has_scale : bool
         Whether there is a dispersion to estimate; otherwise it is 1.
     quadratic : bool
@@ -100,6 +104,8 @@ class Family(ABC):
         Whether adding one function to all of the functions changes nothing.
     units : str
         What the components are measured in, if not the response's own units.
+    compared : str
+        The quantity on whose link scale contrasts and ratios are taken by default.
     degeneracy : str
         Why these responses can have no finite estimate, if that is known.
     """
@@ -107,6 +113,7 @@ class Family(ABC):
     name: ClassVar[str]
     link: ClassVar[str] = ""
     has_trials: ClassVar[bool] = False
+    has_cdf: ClassVar[bool] = False
     has_scale: ClassVar[bool] = False
     quadratic: ClassVar[bool] = False
     canonical: ClassVar[bool] = False
@@ -117,9 +124,11 @@ class Family(ABC):
 
     symmetric: bool = False
     units: str = ""
+    compared: str = "mean"
     degeneracy: str = ""
 
     def __init_subclass__(cls) -> None:
+        archived(cls)
         if "name" in vars(cls):
             cls._known[cls.name] = cls
 
@@ -197,6 +206,23 @@ class Family(ABC):
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         """Simulate ``y``."""
         raise SSANOVAError(f"The {self.name} family does not define how to simulate.")
+
+    def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
+        """Return the distribution function, if the family `has_cdf`."""
+        raise NotImplementedError
+
+    def step(self, precision: Floats) -> Floats | None:
+        """Return the distance between a discrete response's values."""
+        return None
+
+    def divergence(self, target: Floats, eta: Floats) -> Derivatives:
+        """Differentiate twice the Kullback-Leibler divergence of ``eta`` from the `target`.
+
+        The default serves any deviance that is linear in y, apart from terms without ``eta``.
+        """
+        mean = self.quantities()["mean"].at(target)[0]
+        found = self.derivatives(mean, eta)
+        return found._replace(deviance=found.deviance - self.derivatives(mean, target).deviance)
 
     # Reports
 

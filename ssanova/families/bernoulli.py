@@ -4,7 +4,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, gammaln, logit, xlogy
+from scipy.special import betainc, expit, gammaln, logit, xlogy
 
 from ssanova.arrays import Array, Floats
 from ssanova.design.variables import Columns
@@ -34,6 +34,7 @@ class Bernoulli(Family):
     name = "bernoulli"
     link = "Logit"
     canonical = True
+    has_cdf = True
     units = "log odds"
 
     response: str
@@ -68,8 +69,8 @@ class Bernoulli(Family):
 
     def quantities(self) -> dict[str, Quantity]:
         return {
-            "mean": Quantity(f"P({self._outcome})", scale=LOGISTIC),
-            "linear": Quantity(f"log odds of {self._outcome}"),
+            "mean": Quantity(f"P({self._outcome})", scale=LOGISTIC, ratio="odds ratio"),
+            "linear": Quantity(f"log odds of {self._outcome}", ratio="odds ratio"),
         }
 
     def variance(self, eta: Floats) -> Floats:
@@ -77,6 +78,18 @@ class Bernoulli(Family):
 
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         return (rng.random(eta.shape[1]) < expit(eta[0])).astype(float)
+
+    def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
+        step = self.step(precision)
+        events, trials = np.rint(y / step), 1 / step
+        between = betainc((trials - events).clip(1e-9), (events + 1).clip(1), expit(-eta[0]))
+        return np.where(events < 0, 0, np.where(events >= trials - 1e-9, 1, between))
+
+    def step(self, precision: Floats) -> Floats:
+        return 1 / precision if self.has_trials else np.ones(len(precision))
+
+    def divergence(self, target: Floats, eta: Floats) -> Derivatives:
+        return Binomial().derivatives(expit(target[0]), eta)
 
     def decode(self, y: Array, precision: Floats) -> dict[str, Any]:
         return {self.response: np.asarray(self.labels.decode(y))}

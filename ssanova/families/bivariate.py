@@ -102,7 +102,11 @@ class BivariateBernoulli(JointBinary):
             "either": probability(f"risk in {' or '.join(names)}", ("",), (first | second)[None]),
             "given": probability("risk given the other member", cases, *given),
             "conditional": Quantity(
-                "risk if the other has no event", names, LOGISTIC, Pick(members)
+                "risk if the other has no event",
+                names,
+                LOGISTIC,
+                Pick(members),
+                "conditional odds ratio",
             ),
             "odds_ratio": Quantity(
                 "odds ratio between the members", ("",), EXPONENTIAL, Pick([-1])

@@ -5,7 +5,7 @@ from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammainc, gammaln, log_ndtr, ndtr
 
 from ssanova.arrays import Array, Floats
 from ssanova.design.variables import Columns
@@ -17,6 +17,8 @@ from ssanova.families.responses import constant_response, numeric_response, requ
 
 class Numeric(Family):
     """One column of numbers."""
+
+    has_cdf = True
 
     response: str
 
@@ -63,6 +65,9 @@ class Gaussian(Numeric):
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         return rng.normal(eta[0], np.sqrt(scale / precision))
 
+    def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
+        return ndtr((y - eta[0]) * np.sqrt(precision / scale))
+
 
 class LogLinear(Numeric):
     """A mean of ``exp(eta)``, and a variance that is the dispersion times its `power`."""
@@ -88,8 +93,15 @@ class LogLinear(Numeric):
 
     def quantities(self) -> dict[str, Quantity]:
         return {
-            "mean": Quantity(f"mean of {self.response}", scale=EXPONENTIAL, link=Pick([0])),
-            "linear": Quantity(f"log mean of {self.response}", link=Pick([0])),
+            "mean": Quantity(
+                f"mean of {self.response}",
+                scale=EXPONENTIAL,
+                link=Pick([0]),
+                ratio="ratio of means",
+            ),
+            "linear": Quantity(
+                f"log mean of {self.response}", link=Pick([0]), ratio="ratio of means"
+            ),
         }
 
     def variance(self, eta: Floats) -> Floats:
@@ -115,6 +127,9 @@ class Gamma(LogLinear):
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         return rng.gamma(precision / scale, np.exp(eta[0]) * scale / precision).clip(1e-300)
 
+    def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
+        return gammainc(precision / scale, precision / scale * y * np.exp(-eta[0]))
+
 
 class InverseGaussian(LogLinear):
     """Positive measurements whose variance grows as the cube of the mean, and a log link."""
@@ -132,3 +147,9 @@ class InverseGaussian(LogLinear):
 
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         return rng.wald(np.exp(eta[0]), precision / scale)
+
+    def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
+        shape, mean = precision / scale, np.exp(eta[0])
+        root = np.sqrt(shape / y)
+        mirrored = np.minimum(2 * shape / mean + log_ndtr(-root * (y / mean + 1)), 0)
+        return ndtr(root * (y / mean - 1)) + np.exp(mirrored)

@@ -161,7 +161,11 @@ class CorrelatedBernoulli(JointBinary):
         return {
             "mean": self._marginal(f"marginal P({outcome}) in a unit of {size}", ("",)),
             "conditional": Quantity(
-                f"P({outcome}) if no other member has it", ("",), LOGISTIC, Pick(range(size))
+                f"P({outcome}) if no other member has it",
+                ("",),
+                LOGISTIC,
+                Pick(range(size)),
+                "conditional odds ratio",
             ),
             "linear": Quantity(self.units, link=Pick(range(size))),
         }

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import digamma, gammaln, xlogy, zeta
+from scipy.special import betainc, digamma, gammaincc, gammaln, xlogy, zeta
 
 from ssanova.arrays import Array, Floats
 from ssanova.errors import check_positive
@@ -36,6 +36,12 @@ class Poisson(LogLinear):
 
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         return rng.poisson(np.exp(eta[0])).astype(float)
+
+    def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
+        return gammaincc(np.rint(y) + 1, np.exp(eta[0]))
+
+    def step(self, precision: Floats) -> Floats:
+        return np.ones(len(precision))
 
     def decode(self, y: Array, precision: Floats) -> dict[str, Any]:
         return {self.response: y.astype(np.int64)}
@@ -107,6 +113,22 @@ class NegativeBinomial(Poisson):
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         shape = self._shape(eta)
         return rng.poisson(rng.gamma(shape, np.exp(eta[0]) / shape)).astype(float)
+
+    def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
+        shape = self._shape(eta)
+        return np.where(
+            y < 0, 0, betainc(shape, np.rint(y).clip(0) + 1, shape / (shape + np.exp(eta[0])))
+        )
+
+    def divergence(self, target: Floats, eta: Floats) -> Derivatives:
+        """Take the divergence at the target's shape, and draw the other shape to it."""
+        if self.alpha:
+            return super().divergence(target, eta)
+        known = NegativeBinomial(1 / self._shape(target))
+        known.response, gap = self.response, target[1] - eta[1]
+        found = known.divergence(target[:1], eta[:1])
+        information = np.array([[found.information[0, 0], 0 * gap], [0 * gap, 1 + 0 * gap]])
+        return Derivatives(found.deviance + gap**2, np.array([found.score[0], gap]), information)
 
 
 def _log_rising(y: Floats, shape: float) -> Floats:

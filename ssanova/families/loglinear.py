@@ -58,8 +58,11 @@ class JointBinary(Family):
         mean = self._outcomes.table.T @ self._outcomes.restricted(eta)[1]
         return self.derivatives(y, eta).score + mean
 
+    def divergence(self, target: Floats, eta: Floats) -> Derivatives:
+        return self._outcomes.divergence(target, eta)
+
     def _marginal(self, label: str, names: tuple[str, ...]) -> Quantity:
-        return self._outcomes.probability(label, names, self._bits.T)
+        return self._outcomes.probability(label, names, self._bits.T, ratio="marginal odds ratio")
 
     def variance(self, eta: Floats) -> Floats:
         risks = self._bits.T @ self._outcomes.restricted(eta)[1]

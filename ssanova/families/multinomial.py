@@ -65,7 +65,7 @@ class Multinomial(Classes):
 
     def __init__(self, base: Any = None) -> None:
         self.base = None if base is None else label_text(base)
-        self.symmetric = base is None
+        self.symmetric, self.compared = base is None, "mean" if base is None else "linear"
         self.units = "log relative probability" if base is None else f"log odds against {self.base}"
 
     def bind(self, responses: Columns, columns: Columns) -> Response:
@@ -95,6 +95,9 @@ class Multinomial(Classes):
         wrong = (probabilities > 0.5) != (y == np.arange(len(probabilities))[:, None])
         return found._replace(mistakes=np.count_nonzero(wrong, axis=1))
 
+    def divergence(self, target: Floats, eta: Floats) -> Derivatives:
+        return self._outcomes.divergence(target, eta)
+
     def statistic(self, y: Array, eta: Floats) -> Floats:
         return self._outcomes.table.T.take(y, axis=1)
 
@@ -104,7 +107,11 @@ class Multinomial(Classes):
             "mean": self._outcomes.probability(
                 f"P({self.response})", texts, np.eye(len(texts), dtype=bool)
             ),
-            "linear": Quantity(self.units, tuple(function.name for function in self.functions)),
+            "linear": Quantity(
+                self.units,
+                tuple(function.name for function in self.functions),
+                ratio="relative risk ratio",
+            ),
         }
 
     @property

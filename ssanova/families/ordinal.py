@@ -14,11 +14,13 @@ from ssanova.design.variables import Columns
 from ssanova.errors import DataError, listing
 from ssanova.families.base import Derivatives, Function, Response
 from ssanova.families.multinomial import Classes
-from ssanova.families.quantities import LOGISTIC, Quantity, logistic_density
+from ssanova.families.quantities import LOGISTIC, Pick, Quantity, logistic_density
 from ssanova.families.responses import encode_classes, single_response
 from ssanova.frame.coding import Labels
 from ssanova.frame.columns import label_text
 from ssanova.frame.text import parse_numbers
+
+_ABOVE = Pick(below=True)  # the log odds of exceeding each cutpoint
 
 
 class Ordinal(Classes):
@@ -34,6 +36,7 @@ class Ordinal(Classes):
 
     name = "ordinal"
     needs_intercept = True
+    compared = "exceedance"
     units = "log odds of a higher class"
 
     def __init__(self, order: Sequence[Any] | None = None) -> None:
@@ -84,15 +87,9 @@ class Ordinal(Classes):
         cutpoints = logit(counts.cumsum()[:-1] / counts.sum())
         return np.concatenate([-cutpoints[:1], cutpoints[1:] - cutpoints[0]])
 
-    def _above(self, eta: Floats) -> tuple[Floats, Floats]:
-        """Return the log odds of exceeding each cutpoint, and their Jacobian."""
-        jacobian = -np.eye(len(eta))
-        jacobian[:, 0] = 1
-        return jacobian @ eta, jacobian[:, :, None]
-
     def _bounds(self, y: Array, eta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Return the log odds of reaching class y and of exceeding it, and their gradients."""
-        logits, jacobian = self._above(eta)
+        logits, jacobian = _ABOVE(eta)
         ends, units = np.full((1, len(y)), np.inf), np.arange(len(y))
         logits, gradients = (
             np.vstack([ends, logits, -ends]),
@@ -117,6 +114,15 @@ class Ordinal(Classes):
             deviance, score, information, np.count_nonzero(deviance >= 2 * np.log(2))
         )
 
+    def divergence(self, target: Floats, eta: Floats) -> Derivatives:
+        parts = []
+        for number, share in enumerate(self.quantities()["mean"].at(target)):
+            y = np.full(eta.shape[1], number)
+            found = self.derivatives(y, eta)
+            excess = found.deviance - self.derivatives(y, target).deviance
+            parts.append((share * excess, share * found.score, share * found.information))
+        return Derivatives(*(np.sum(part, axis=0) for part in zip(*parts, strict=True)))
+
     def _class_log_odds(self, eta: Floats) -> tuple[Floats, Floats]:
         values, jacobians = [], []
         for number in range(len(self.classes.levels)):
@@ -136,9 +142,13 @@ class Ordinal(Classes):
         name, texts = self.response, self.classes.texts
         above = tuple(f"> {text}" for text in texts[:-1])
         return {
-            "mean": Quantity(f"P({name})", tuple(texts), LOGISTIC, self._class_log_odds),
-            "linear": Quantity(f"log odds of {name} above a class", above, link=self._above),
-            "exceedance": Quantity(f"P({name} above a class)", above, LOGISTIC, self._above),
+            "mean": Quantity(
+                f"P({name})", tuple(texts), LOGISTIC, self._class_log_odds, "odds ratio"
+            ),
+            "linear": Quantity(f"log odds of {name} above a class", above, link=_ABOVE),
+            "exceedance": Quantity(
+                f"P({name} above a class)", above, LOGISTIC, _ABOVE, "odds ratio"
+            ),
         }
 
     @property

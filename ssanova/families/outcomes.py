@@ -5,11 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices, Mask
 from ssanova.families.base import Derivatives
 from ssanova.families.quantities import LOGISTIC, Quantity
 
 
+@archived
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     """Outcome o has probability proportional to ``exp(table[o] @ eta)``."""
@@ -35,6 +37,16 @@ class Outcomes:
         deviance = 2 * (log_total - np.einsum("ki,ki->i", statistic, eta))
         mistakes = np.count_nonzero(deviance >= 2 * np.log(2))
         return Derivatives(deviance, statistic - mean, information, mistakes), probabilities
+
+    def divergence(self, target: Floats, eta: Floats) -> Derivatives:
+        """Differentiate twice the Kullback-Leibler divergence of ``eta`` from the `target`."""
+        log_total, probabilities = self.restricted(target)
+        mean, first = self.table.T @ probabilities, self.table[0][:, None]
+        found = self.derivatives(np.zeros(eta.shape[1], dtype=np.intp), eta)[0]
+        deviance = (
+            found.deviance + 2 * ((first - mean) * eta + mean * target).sum(axis=0) - 2 * log_total
+        )
+        return Derivatives(deviance, found.score - first + mean, found.information)
 
     def coarsened(self, groups: Indices, observed: Indices, eta: Floats) -> Derivatives:
         """Differentiate the likelihood when only an outcome's group is observed.
@@ -62,12 +74,17 @@ class Outcomes:
         return draw_categories(rng, self.restricted(eta)[1])
 
     def probability(
-        self, label: str, names: tuple[str, ...], events: Array, given: Array | None = None
+        self,
+        label: str,
+        names: tuple[str, ...],
+        events: Array,
+        given: Array | None = None,
+        ratio: str = "odds ratio",
     ) -> Quantity:
         """Return the probability of each row of `events`, given the same row of `given`."""
         given = np.ones_like(events) if given is None else given
         return Quantity(
-            label, names, LOGISTIC, partial(self._log_odds, events & given, ~events & given)
+            label, names, LOGISTIC, partial(self._log_odds, events & given, ~events & given), ratio
         )
 
     def _log_odds(self, events: Array, others: Array, eta: Floats) -> tuple[Floats, Floats]:

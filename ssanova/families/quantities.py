@@ -41,14 +41,20 @@ LOGISTIC = Scale(expit, logistic_density, logit)
 
 @dataclass(frozen=True)
 class Pick:
-    """The link that returns the linear predictors with these numbers, or all of them."""
+    """The link that returns the linear predictors with these numbers, or all of them.
+
+    With `below`, each is subtracted from the first, and the first is left as it is.
+    """
 
     rows: Sequence[int] | None = None
+    below: bool = False
 
     def __call__(self, eta: Floats) -> tuple[Floats, Floats]:
         """Return the values and their Jacobian."""
-        rows = slice(None) if self.rows is None else list(self.rows)
-        return eta[rows], np.eye(len(eta))[rows, :, None]
+        jacobian, rows = np.eye(len(eta)), slice(None) if self.rows is None else list(self.rows)
+        if self.below:
+            jacobian[1:] = jacobian[0] - jacobian[1:]
+        return jacobian @ eta if self.below else eta[rows], jacobian[rows, :, None]
 
 
 @dataclass(frozen=True)
@@ -65,12 +71,20 @@ class Quantity:
     link : callable
         Maps ``eta`` to the values before `scale`, of shape (outcomes, units), and to their
         Jacobian, of shape (outcomes, k, units). A unit of several rows has each row's in turn.
+    ratio : str
+        The name of the exponential of a difference of those values, if it has a meaning.
     """
 
     label: str
     outcomes: tuple[str, ...] = ("",)
     scale: Scale = IDENTITY
     link: Link = Pick()
+    ratio: str = ""
+
+    @property
+    def link_label(self) -> str:
+        """The name of the values before `scale`."""
+        return {LOGISTIC: "logit ", EXPONENTIAL: "log "}.get(self.scale, "") + self.label
 
     def at(self, eta: Floats) -> Floats:
         """Return the quantity's values."""

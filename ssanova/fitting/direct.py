@@ -40,7 +40,7 @@ class DirectSearch:
         similar = self._search.at(pilot.solution.quadratic, pilot.solution.rho) or pilot
         other = minimise(self._passes, self._search, similar, 1e-3)
         starts = [pilot, other.point] if other.status is Status.CONVERGED else [pilot]
-        points = [p for start in starts if (p := self._settle(start.solution, start.solution.rho))]
+        points = [p for start in starts if (p := self.settle(start.solution, start.solution.rho))]
         if not points:
             return Outcome(pilot, Status.EXHAUSTED)
         ends = [
@@ -48,7 +48,7 @@ class DirectSearch:
         ]
         point, settled = min(ends, key=lambda end: end[0].score)
         solution = self._search.keep_residual_df(point).solution
-        point = self._settle(solution, solution.rho) or point
+        point = self.settle(solution, solution.rho) or point
         return Outcome(point, Status.CONVERGED if settled else Status.EXHAUSTED)
 
     def _descend(self, point: Point) -> tuple[Point, bool]:
@@ -69,11 +69,11 @@ class DirectSearch:
             )
 
         def settle(near: Point, rho: Floats) -> Point | None:
-            return self._settle(near.solution, rho)
+            return self.settle(near.solution, rho)
 
         return descend(point, settle, slopes, self._search.bounds, 1e-5, 200)
 
-    def _settle(self, near: Solution, rho: Floats) -> Point | None:
+    def settle(self, near: Solution, rho: Floats) -> Point | None:
         """Converge at fixed smoothing parameters, and score the result."""
         start = self._search.at(near.quadratic, rho)
         if start is None:

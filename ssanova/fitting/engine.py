@@ -98,19 +98,63 @@ def fit(problem: Problem, tuning: Tuning, near: Solution | None = None) -> Fit:
     return result
 
 
+def refit_designs(
+    problem: Problem, fitted: Fit, designs: list[Design], slackening: float
+) -> Residuals:
+    """Fit some of a fit's terms to another problem, with its penalties divided by `slackening`."""
+    stage, earlier = _prepare(problem, designs), fitted.solution
+    values = np.exp(earlier.rho) / slackening
+    fixed = {
+        placed.label: value for placed, value in zip(earlier.layout.penalised, values, strict=True)
+    }
+    rho = np.zeros(len(stage.passes.layout.penalised))
+    return _fit_stage(
+        replace(stage, exact=False), rho, Tuning("reml", 1.0, fixed, 1.0, 0)
+    ).residuals
+
+
+def trace_criterion(problem: Problem, fitted: Fit, tuning: Tuning, block: int) -> Floats:
+    """Return values of one smoothing parameter, and the criterion at each with the others held."""
+    solution, search = fitted.solution, fitted.search
+    direct = _ON_ROWS.get(tuning.method, DirectSearch)(
+        Passes(problem, solution.layout), search, tuning.seed
+    )
+    centre, placed = solution.rho[block], solution.layout.penalised[block]
+    top, bottom = np.log(
+        solution.quadratic.totals[placed.function] * placed.block.variances[[0, -1]]
+    )
+    found = []
+    for end in (min(bottom, centre - 2), max(top + 4, centre)):
+        near = solution
+        for value in np.linspace(centre, end, 2 + int(3 * abs(end - centre))):
+            point = direct.settle(
+                near, np.where(np.arange(len(near.rho)) == block, value, near.rho)
+            )
+            if point is None:
+                break
+            near = point.solution
+            found.append((np.exp(value), direct.reported(point)))
+    return np.array(sorted(found)).reshape(-1, 2).T
+
+
 def _is_direct(problem: Problem, tuning: Tuning) -> bool:
     """Tell whether to refit at each trial: tuning one quadratic at a time suits only REML."""
     exact_quadratic = problem.family.quadratic or _ON_QUADRATIC.get(tuning.method) is REML
     return tuning.method in _ON_ROWS or not exact_quadratic
 
 
-def _start(problem: Problem, tuning: Tuning) -> tuple[_Stage, Floats]:
-    shared, observations = list(problem.specifications), problem.observations
+def starting_designs(problem: Problem) -> list[Design]:
+    """Return each function's first design; those with the same terms share one."""
+    shared, one_pass = list(problem.specifications), problem.family.quadratic
     designs = {
-        each: initial_design(each.terms, observations, shared.count(each), problem.family.quadratic)
+        each: initial_design(each.terms, problem.observations, shared.count(each), one_pass)
         for each in dict.fromkeys(shared)
     }
-    stage = _prepare(problem, [designs[each] for each in shared])
+    return [designs[each] for each in shared]
+
+
+def _start(problem: Problem, tuning: Tuning) -> tuple[_Stage, Floats]:
+    stage, observations = _prepare(problem, starting_designs(problem)), problem.observations
     rho = starting_rho(stage.passes.layout, stage.quadratic)
     for threshold in _ROUGH_ROUNDS:
         if observations > threshold and not stage.exact:

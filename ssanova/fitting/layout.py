@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from ssanova.arrays import Floats, Mask
+from ssanova.archive import archived
+from ssanova.arrays import Floats, Indices, Mask
 from ssanova.design.design import Block, Design
 from ssanova.families import Family
 
@@ -23,6 +24,7 @@ class Placed:
     term_label: str
 
 
+@archived
 @dataclass(frozen=True)
 class Conditioner:
     """A change of one design's coefficients that leaves the penalised ones as they are.
@@ -40,6 +42,7 @@ class Conditioner:
     null: Floats
 
 
+@archived
 class Layout:
     """One design for each function; functions with the same terms share theirs."""
 
@@ -52,10 +55,15 @@ class Layout:
         self.functions, self.symmetric = family.functions, family.symmetric
         self.designs = list(designs)
         self.conditioners = dict(conditioners or {})
+        self._restore()
+
+    _saved = ("functions", "symmetric", "designs", "conditioners")
+
+    def _restore(self) -> None:
         self.spans: list[slice] = []
         self.blocks: list[Placed] = []
         self.size = 0
-        for function, design in enumerate(designs):
+        for function, design in enumerate(self.designs):
             for block in design.blocks:
                 columns = slice(self.size + block.columns.start, self.size + block.columns.stop)
                 labels = map(
@@ -140,6 +148,10 @@ class Layout:
     def free_count(self) -> int:
         """The dimension of the unpenalised space."""
         return round(float(self.free @ (1 - self.anchored)))
+
+    def rows_of_transform(self, columns: Indices) -> Floats:
+        """Return the map from the working coefficients to these of the features' own."""
+        return (np.eye(self.size) if self.transform is None else self.transform)[columns]
 
     def restore(self, working: Floats) -> Floats:
         """Map the first axis from working coefficients to the features' own."""

@@ -1,11 +1,12 @@
 """What is to be fitted, and how it is to be tuned."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
 from ssanova.design.batches import Batch
 from ssanova.design.specification import Specification
@@ -67,6 +68,12 @@ class Problem:
         ]
         return self.family.start(self.y, self.precision * self.frequency) - offsets
 
+    def with_response(self, y: Array) -> "Problem":
+        """Return the problem of another response, starting from the same constants."""
+        changed = replace(self, y=y.astype(self.y.dtype))
+        vars(changed)["start"] = self.start
+        return changed
+
     def units(self, batch: Batch) -> Units:
         """Return a batch's share of the data."""
         first, family = batch.members[0], self.family.within(batch.wiring.pattern)
@@ -84,6 +91,7 @@ class Problem:
         )
 
 
+@archived
 @dataclass(frozen=True)
 class Tuning:
     """The options of a fit.

@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 from formulaic.transforms import TRANSFORMS
 
+from ssanova.archive import archived
 from ssanova.errors import FormulaError, SSANOVAError, unknown
-from ssanova.formula.tokens import Token, spell
+from ssanova.formula.tokens import Token, spell, tokenise
 
 MOST_TOKENS = 400
 
@@ -57,6 +58,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 
 
+@archived
 @dataclass(frozen=True)
 class Expression:
     """A column, a constant or arithmetic on them.
@@ -73,10 +75,28 @@ class Expression:
     names: tuple[str, ...] = field(compare=False)
     tree: ast.expr = field(compare=False, repr=False)
 
+    _saved = ("text",)
+
+    def _restore(self) -> None:
+        vars(self).update(vars(self.of_text(self.text)))
+
     @classmethod
     def of_column(cls, name: str) -> "Expression":
         """Refer to one column."""
         return cls(spell(name), (name,), ast.Name(spell(name)))
+
+    @staticmethod
+    def of_text(text: str) -> "Expression":
+        """Parse an expression."""
+        return parse_expression(tokenise(text))
+
+    @property
+    def elements(self) -> list["Expression"]:
+        """The items of a list such as ``c(5, 8)``, or else the expression itself."""
+        tree = self.tree
+        listed = isinstance(tree, ast.Call) and ast.unparse(tree.func) == "c"
+        items = getattr(tree, "args" if listed else "elts", None)
+        return [self.of_text(ast.unparse(item)) for item in items] if items else [self]
 
     @property
     def column(self) -> str | None:

@@ -1,37 +1,15 @@
 """Read a formula into responses, terms and offsets."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 from ssanova.errors import FormulaError
 from ssanova.formula.algebra import expand, summed
 from ssanova.formula.expressions import Expression, parse_expression
+from ssanova.formula.factors import DOT, Factor, from_mgcv
 from ssanova.formula.tokens import Token, split, tokenise
 
 _ALGEBRA = {"+", "-", ":", "*", "/", "**", "(", ")"}
-
-
-@dataclass(frozen=True)
-class Factor:
-    """One factor of a term: ``s(x, k=5)``, or a bare expression, whose `keyword` is empty.
-
-    Options play no part in its identity, so they need to be written only once.
-    """
-
-    keyword: str
-    arguments: tuple[Expression, ...]
-    options: dict[str, Expression] = field(default_factory=dict, compare=False)
-
-    @property
-    def label(self) -> str:
-        """The name of the factor in tables."""
-        inside = ", ".join(argument.text for argument in self.arguments)
-        return f"{self.keyword}({inside})" if self.keyword else inside
-
-    @property
-    def is_dot(self) -> bool:
-        """Whether the factor stands for the remaining columns."""
-        return self.arguments == (_DOT,)
 
 
 @dataclass(frozen=True)
@@ -50,10 +28,8 @@ class Formula:
     @property
     def expressions(self) -> list[Expression]:
         """What the right side computes from columns."""
-        return [*(argument for f in self.factors for argument in f.arguments), *self.offsets]
-
-
-_DOT = replace(Expression.of_column("."), text=".")
+        inputs = (each for f in self.factors for each in (*f.arguments, f.by) if each)
+        return [*inputs, *self.offsets]
 
 
 def parse_formula(text: str, keywords: Collection[str], spare: Sequence[str]) -> Formula:
@@ -73,7 +49,7 @@ def parse_formula(text: str, keywords: Collection[str], spare: Sequence[str]) ->
         raise FormulaError(f"The formula {text!r} must have the form 'response ~ terms'.")
     responses = _responses(left[0]) if left and left[0] else ()
     factors: dict[Factor, int] = {}
-    words = _number_factors(right, {*keywords, "offset"}, factors)
+    words = _number_factors(right, {*keywords, "offset", "te", "ti"}, factors)
     if any(factor.is_dot for factor in factors):
         used = {name for response in responses for name in response.names}
         words = _expand_dots(words, factors, [name for name in spare if name not in used])
@@ -128,7 +104,8 @@ def _number_factors(
     while start < len(tokens):
         token, end = tokens[start], _call_end(tokens, start)
         if token.kind in ("name", "quoted") or token.text == ".":
-            words.append(_register(_factor(tokens[start:end], keywords), factors))
+            spelt = from_mgcv(_factor(tokens[start:end], keywords))
+            words += [part if isinstance(part, str) else _register(part, factors) for part in spelt]
         elif token.kind == "number" or token.text in _ALGEBRA or token.text == "^":
             words.append(token.text.replace("^", "**"))
         else:
@@ -156,7 +133,7 @@ def _factor(tokens: list[Token], keywords: Collection[str]) -> Factor:
 
 
 def _argument(tokens: list[Token]) -> Expression:
-    return _DOT if [token.text for token in tokens] == ["."] else parse_expression(tokens)
+    return DOT if [token.text for token in tokens] == ["."] else parse_expression(tokens)
 
 
 def _register(factor: Factor, factors: dict[Factor, int]) -> str:
@@ -178,7 +155,9 @@ def _expand_dots(words: list[str], factors: dict[Factor, int], spare: list[str])
     mains = [numbered[term[0]] for term in terms if len(term) == 1]
     present = {number for term in terms for number in term}
     removed = [factor for factor, number in factors.items() if number not in present]
-    wrapped = {name for f in mains if f.keyword for a in f.arguments for name in a.names}
+    wrapped = {
+        name for f in mains if f.keyword for a in (*f.arguments, f.by) if a for name in a.names
+    }
     bare = {f.arguments[0].column for f in mains + removed if not f.keyword}
     sums = {}
     for number, dot in enumerate(numbered):
@@ -188,6 +167,6 @@ def _expand_dots(words: list[str], factors: dict[Factor, int], spare: list[str])
         columns = [Expression.of_column(name) for name in spare if name not in taken]
         if not columns:
             raise FormulaError(f"No column is left for {dot.label} to stand for.")
-        each = [Factor(dot.keyword, (column,), dict(dot.options)) for column in columns]
+        each = [Factor(dot.keyword, (column,), dict(dot.options), dot.by) for column in columns]
         sums[f"v{number}"] = summed([_register(factor, factors) for factor in each])
     return [part for word in words for part in sums.get(word, [word])]

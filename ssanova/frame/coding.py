@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ssanova.archive import archived
 from ssanova.arrays import Array
 from ssanova.errors import DataError, listing
 from ssanova.frame.columns import Values, as_numbers, is_missing, label_text, read_labels
@@ -26,6 +27,7 @@ class Coding(ABC):
         """Return the values that numbers stand for."""
 
 
+@archived
 @dataclass(frozen=True)
 class Numbers(Coding):
     """Numbers stand for themselves."""
@@ -37,6 +39,7 @@ class Numbers(Coding):
         return numbers
 
 
+@archived
 @dataclass(frozen=True)
 class Durations(Coding):
     """Durations are counted in days."""
@@ -49,6 +52,7 @@ class Durations(Coding):
         return pd.to_timedelta(np.round(numbers * 864e8).astype("timedelta64[us]"))
 
 
+@archived
 @dataclass(frozen=True)
 class Dates(Coding):
     """Dates are days since the earliest one fitted; one without a zone is in that one's zone."""
@@ -72,12 +76,16 @@ class Dates(Coding):
         return self.origin + Durations().decode(numbers)
 
 
+@archived
 @dataclass(frozen=True)
 class Labels(Coding):
     """Labels are positions in the list of fitted levels, matched by their text."""
 
     levels: tuple[Any, ...]
     ordered: bool = False
+
+    def _state(self) -> dict[str, Any]:
+        return {"levels": tuple(map(plain_label, self.levels)), "ordered": self.ordered}
 
     @property
     def texts(self) -> list[str]:
@@ -99,6 +107,13 @@ class Labels(Coding):
     def decode(self, numbers: Array) -> Values:
         levels = pd.Index(list(self.levels), tupleize_cols=False)
         return pd.Categorical.from_codes(numbers.astype(np.intp), levels, ordered=self.ordered)
+
+
+def plain_label(label: Any) -> Any:
+    """Return a label as it is if JSON can hold it, and otherwise its text, which matches it."""
+    return (
+        label if isinstance(label, int | float | str | np.number | np.bool_) else label_text(label)
+    )
 
 
 def learn_coding(values: Values) -> Coding:

@@ -9,7 +9,7 @@ from ssanova.arrays import Array, Floats, Mask
 from ssanova.errors import DataError
 from ssanova.frame.text import numbers_in, parse_numbers
 
-Values: TypeAlias = "Floats | pd.Categorical | pd.DatetimeIndex | pd.TimedeltaIndex"
+Values: TypeAlias = Floats | pd.Categorical | pd.DatetimeIndex | pd.TimedeltaIndex
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"datetime", "datetime64", "date"}

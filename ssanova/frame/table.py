@@ -24,13 +24,18 @@ class Table:
         if isinstance(data, Mapping):
             data = _from_mapping(data)
         if isinstance(data, pd.DataFrame):
-            self._data, self.index = data, data.index
+            self._data, self.index = data.copy(deep=False), data.index
         else:
             self._data = _from_other_library(data)
             self.index = pd.RangeIndex(len(self._data))
         self._keys = list(self._data.columns)
         self.names = [str(key).strip() for key in self._keys]
         self._positions = {name: position for position, name in enumerate(self.names)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (
+            self._data if isinstance(self._data, pd.DataFrame) else self._data.to_native(),
+        )
 
     def __contains__(self, name: str) -> bool:
         return name in self._positions

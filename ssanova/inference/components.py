@@ -1,17 +1,19 @@
 """Evaluate some or all of the components of a fit at new covariates."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ssanova.arrays import Floats, Mask
+from ssanova.arrays import Floats
 from ssanova.design.batches import Batch, Section
-from ssanova.design.coordinates import DenseCoordinates, outer_products
+from ssanova.design.coordinates import Coordinates, DenseCoordinates, outer_products
 from ssanova.design.design import Design
+from ssanova.design.slopes import SlopeCoordinates, slope_name
 from ssanova.design.sparse import choose_coordinates
 from ssanova.design.variables import Encoded
+from ssanova.families.quantities import Link
 from ssanova.fitting.layout import Placed
 from ssanova.inference.posterior import Posterior
 from ssanova.kernels import Marginal
@@ -61,16 +63,23 @@ class Components:
 
 
 class Evaluator:
-    """Components, prepared for evaluation at about `rows` rows; at 0, always by dense blocks."""
+    """Components, or their derivatives of some `order`, prepared for about `rows` rows.
 
-    def __init__(self, components: Components, rows: int) -> None:
+    At 0 rows they are always evaluated in dense blocks.
+    """
+
+    def __init__(self, components: Components, rows: int, order: int = 0) -> None:
         self._components, self._posterior = components, components.posterior
         fragile = bool(self._posterior.layout.conditioners)
-        self._distinct = choose_coordinates(components.designs, 0 if fragile else rows)
+        self._distinct: Mapping[Design, Coordinates] = (
+            {design: SlopeCoordinates(design, order) for design in components.designs}
+            if order
+            else choose_coordinates(components.designs, 0 if fragile else rows)
+        )
         self._dense = all(isinstance(c, DenseCoordinates) for c in self._distinct.values())
         self._coefficients = self._expand(self._posterior.coefficients)
         self._offsets = [
-            [name for name in each.offsets if name in components.offsets]
+            [slope_name(name, order) for name in each.offsets if name in components.offsets]
             for each in self._posterior.specifications
         ]
         self.block_rows = min(each.block_rows for each in self._distinct.values())
@@ -91,14 +100,24 @@ class Evaluator:
         """Evaluate the design on a block of units."""
         return Section(batch, encoded, self._components.designs, self._distinct)
 
-    def values(self, section: Section) -> Floats:
-        """Return the sum for each linear predictor, of shape (k, units)."""
-        return section.predictors(self._coefficients, self._offsets)
+    def linked(self, section: Section, link: Link) -> tuple[Floats, Floats]:
+        """Return a link's values and Jacobian; NaN where the data leave the values open."""
+        values, jacobian = link(section.predictors(self._coefficients, self._offsets))
+        if self._posterior.layout.null.size:
+            drift = section.times(self._expand(self._posterior.layout.null))
+            blank = np.where(np.abs(drift).max(axis=(0, 1)) > 1e-6, np.nan, 0)
+            return values + blank, jacobian + blank
+        return values, jacobian
 
-    def unidentified(self, section: Section) -> Mask:
-        """Mark the units whose values would change along a direction that the data leave open."""
-        drift = section.times(self._expand(self._posterior.layout.null))
-        return np.abs(drift).max(axis=(0, 1)) > 1e-6
+    def summed_loadings(self, section: Section, jacobian: Floats) -> Floats:
+        """Return the `loadings` summed over the units, at the cost of one pass."""
+        total = np.zeros((len(jacobian), self._posterior.root.shape[1]))
+        for j, (feed, rows) in enumerate(zip(section.feeds, section.rows, strict=True)):
+            sums = np.zeros((len(jacobian), len(self._roots[feed])))
+            for outcome, weights in zip(sums, jacobian[:, j], strict=True):
+                rows.add_sums(outcome, np.ascontiguousarray(weights))
+            total += sums @ self._roots[feed]
+        return total
 
     def loadings(self, section: Section, jacobian: Floats) -> Floats:
         """Return quantities' coefficients on standard normals: (outcomes, normals, units)."""

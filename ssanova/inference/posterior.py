@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ssanova.archive import archived
 from ssanova.arrays import Floats
 from ssanova.design.specification import Specification
 from ssanova.fitting.engine import Fit
 from ssanova.fitting.layout import Layout
 from ssanova.fitting.problem import Problem
+from ssanova.inference.sandwich import Sandwich, symmetric_root
 from ssanova.inference.uncertainty import smoothing_uncertainty
 
 
+@archived
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """Coefficients distributed as ``coefficients + root @ z``, for standard normal z.
@@ -32,11 +35,25 @@ class Posterior:
 
 
 def build_posterior(
-    problem: Problem, fit: Fit, scale: float, df: float, unconditional: bool
+    problem: Problem,
+    fit: Fit,
+    scale: float,
+    df: float,
+    unconditional: bool,
+    sandwich: Sandwich | None,
 ) -> Posterior:
-    """Return the posterior, widened if `unconditional` for the tuning's own uncertainty."""
-    solution = fit.solution
-    root = np.sqrt(scale) * solution.factorisation.root
+    """Return the posterior, widened if `unconditional` for the tuning's own uncertainty.
+
+    Its variance is a part from the noise and a part from the prior, which allows for bias. A
+    `sandwich` replaces the first.
+    """
+    solution, root = fit.solution, fit.solution.factorisation.root
+    if sandwich:
+        root = root @ symmetric_root(
+            sandwich.meat + scale * root.T @ (solution.penalty[:, None] * root)
+        )
+    else:
+        root = np.sqrt(scale) * root
     if unconditional and fit.search.bounds.movable.any():
         root = np.hstack([root, smoothing_uncertainty(solution, fit.search)])
     restore = solution.layout.restore

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from ssanova.arrays import Array, Floats
 from ssanova.design.batches import Batch
@@ -50,20 +51,60 @@ class FittedRows:
         """Return the sum of the squared Pearson residuals."""
         return self._total(lambda units, eta: np.nansum(pearson_residuals(units, eta) ** 2, axis=0))
 
+    def score_statistic(self) -> float:
+        """Return the sum of ``score' information^-1 score``: Pearson's, for any shape of unit."""
+
+        def of(units: Units, eta: Floats) -> Floats:
+            _, score, information, _ = units.family.derivatives(units.y, eta)
+            used = [j for j in range(len(eta)) if (information[j, j] >= 0).all()]
+            inverse = np.linalg.pinv(
+                information[used][:, used].transpose(2, 0, 1), 1e-12, hermitian=True
+            )
+            return np.einsum("ji,ijk,ki->i", score[used], inverse, score[used]) * units.precision
+
+        return self._total(of) if len(self.functions) > 1 else self.pearson()
+
+    def calibration(self, bins: int, scale: float) -> list[Floats]:
+        """Return each outcome's mean fit, mean response and its standard error, in bins of fit."""
+        observed = self.by_row(lambda units, eta: units.family.observed(units.y))
+        variances = self.by_row(lambda units, eta: scale * units.family.variance(eta))
+        weights, points = self.problem.precision * self.problem.frequency, []
+        for fitted, seen, variance in zip(self.fitted("mean"), observed, variances, strict=True):
+            known = ~np.isnan(seen)
+            edges = np.quantile(
+                fitted[known],
+                np.arange(1, bins) / bins,
+                weights=weights[known],
+                method="inverted_cdf",
+            )
+            which = np.unique(np.searchsorted(edges, fitted[known]), return_inverse=True)[1]
+            total, *sums = (
+                np.bincount(which, (weights * each)[known]) for each in (1, fitted, seen, variance)
+            )
+            points.append(np.array([sums[0], sums[1], np.sqrt(sums[2])]) / total)
+        return points
+
     def fitted(self, which: str) -> Floats:
         """Return one of the family's quantities."""
         return self.by_row(lambda units, eta: units.family.quantities()[which].at(eta))
+
+    def quantile_residuals(self, rng: np.random.Generator, scale: float) -> Floats:
+        """Return residuals that are standard normal under the model (Dunn and Smyth 1996)."""
+        low, high = (
+            self.by_row(lambda u, eta, end=end: probability_intervals(u, eta, scale)[end])
+            for end in (0, 1)
+        )  # type: ignore[misc]
+        shares = np.empty(low.shape)
+        shares[:, self.problem.canonical_order()] = rng.random(low.shape)
+        return ndtri((low + shares * (high - low)).clip(1e-15, 1 - 1e-15))
 
     def simulate(self, rng: np.random.Generator, scale: float) -> Array:
         """Draw ``y`` for every row, in an order that does not depend on the rows' own."""
         problem = self.problem
         y, rank = np.empty(0), np.argsort(problem.canonical_order())
         for batch in problem.batches:
-            rows = [np.arange(problem.rows)[member] for member in batch.members]
-            order = np.argsort(rank[rows[0]])
-            ordered = Batch(batch.wiring, tuple(member[order] for member in rows), batch.count)
             family = problem.family.within(batch.wiring.pattern)
-            for block in ordered.blocks(family.block_size(_BLOCK)):
+            for block in batch.sorted_by(rank).blocks(family.block_size(_BLOCK)):
                 precision = problem.precision[block.members[0]]
                 drawn = np.atleast_2d(
                     family.draw(rng, block.gather(self.functions), precision, scale)
@@ -89,6 +130,20 @@ def working_residuals(units: Units, eta: Floats) -> Floats:
     """Return the response residuals on the link scale of the mean."""
     mean = units.family.quantities()["mean"]
     return response_residuals(units, eta) / np.maximum(mean.scale.slope(mean.link(eta)[0]), 1e-300)
+
+
+def probability_intervals(units: Units, eta: Floats, scale: float) -> Floats:
+    """Return the distribution function just below and at each response: (2, outcomes, units).
+
+    The outcomes of a vector response are taken one at a time, as events.
+    """
+    family = units.family
+    if family.has_cdf:
+        step = family.step(units.precision)
+        below = units.y if step is None else units.y - step
+        return np.array([[family.cdf(y, eta, units.precision, scale)] for y in (below, units.y)])
+    observed, rest = family.observed(units.y), 1 - family.quantities()["mean"].at(eta)
+    return np.array([observed * rest, rest + observed * (1 - rest)])
 
 
 def deviance_residuals(units: Units, eta: Floats) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices, Mask
 from ssanova.errors import FormulaError, unknown
 from ssanova.frame.coding import Coding, Labels
@@ -35,6 +36,7 @@ class Covariate:
     uniform: bool
 
 
+@archived
 class Part(NamedTuple):
     """One of the orthogonal pieces of a marginal space.
 
@@ -87,9 +89,23 @@ class Basis(ABC):
     cells: int
     continuous: bool = False
 
+    def __init_subclass__(cls) -> None:
+        archived(cls)
+
+    def _restore(self) -> None:
+        getattr(self, "__post_init__", lambda: None)()
+
     @abstractmethod
     def local(self, *values: Array) -> Local:
         """Evaluate the local coordinates at encoded values."""
+
+    def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
+        """Evaluate the local coordinates and their derivatives along a path.
+
+        `path[k]` holds the k-th derivative of each covariate. By default nothing moves.
+        """
+        local = self.local(*path[0])
+        return [local, *(local._replace(values=0 * local.values) for _ in path[1:])]
 
     def features(self, local: Local, count: int) -> Floats:
         """Return the first `count` features, one per row of the result."""
@@ -115,6 +131,7 @@ class Marginal(ABC):
 
     A subclass is found by its `keyword` as soon as it is defined. Its constructor takes the
     label and the covariates; its keyword-only parameters are the options of the formula.
+    A saved model keeps only the attributes in `_saved`, which `covers` and `check` must manage on.
 
     Attributes
     ----------
@@ -127,12 +144,14 @@ class Marginal(ABC):
     """
 
     keyword: ClassVar[str]
+    _saved: ClassVar[tuple[str, ...]] = ("label", "variables", "parts", "note")
     _known: ClassVar[list[type["Marginal"]]] = []
 
     parts: tuple[Part, ...]
     note: str = ""
 
     def __init_subclass__(cls) -> None:
+        archived(cls)
         if "keyword" in vars(cls):
             cls._known.append(cls)
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 from scipy.linalg import helmert
 
+from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices, Mask
 from ssanova.errors import DataError, FormulaError, listing, unknown
 from ssanova.frame.coding import Labels
@@ -15,6 +16,7 @@ from ssanova.frame.columns import label_text
 from ssanova.kernels.base import Basis, Covariate, Local, Marginal, Parametric, Part, is_labelled
 
 
+@archived
 @dataclass(frozen=True)
 class Cells:
     """The combinations of levels that were observed, as positions in the full table."""
@@ -40,6 +42,7 @@ class LevelBasis(Basis):
 
     def __post_init__(self) -> None:
         self.width, self.cells = 1, len(self.rotation)
+        assert self.cells == len(self.levels.observed)
 
     def local(self, *values: Array) -> Local:
         cells = self.levels.find(*values)
@@ -48,6 +51,8 @@ class LevelBasis(Basis):
 
 class _Levels(Marginal):
     """Effects of levels that average to zero, normed by their squared distance from flat."""
+
+    _saved = (*Marginal._saved, "levels", "_texts", "_cells")
 
     def __init__(self, label: str, covariates: Sequence[Covariate], penalised: bool) -> None:
         super().__init__(label, covariates)

@@ -31,6 +31,7 @@ class CubicSpline(Marginal):
     """
 
     keyword = "s"
+    _saved = (*Marginal._saved, "domain", "_coding")
 
     @classmethod
     def accepts(cls, covariates: Sequence[Covariate]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from ssanova.arrays import Array, Floats
 from ssanova.errors import DataError
 from ssanova.frame.coding import Dates, Durations
-from ssanova.kernels.base import Basis, Covariate, Local, Parametric, Part, is_labelled
+from ssanova.kernels.base import Basis, Covariate, Local, Marginal, Parametric, Part, is_labelled
 from ssanova.kernels.cubic import MARGIN
 
 
@@ -28,6 +28,11 @@ class LinearBasis(Basis):
     def local(self, *values: Array) -> Local:
         scaled = (np.atleast_2d(values[0]) - self.centre[:, None]) / self.span[:, None]
         return Local(np.zeros(scaled.shape[1], dtype=np.intp), scaled, scaled[0] > 1e-9)
+
+    def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
+        local = self.local(*path[0])
+        slopes = (np.atleast_2d(each[0]) / self.span[:, None] for each in path[1:])
+        return [local, *(local._replace(values=values) for values in slopes)]
 
 
 class Linear(Parametric):
@@ -76,3 +81,18 @@ class Linear(Parametric):
         expansion = np.diag(np.concatenate([[1.0], 1 / self._basis.span]))
         expansion[0, 1:] = -self._basis.centre / self._basis.span
         return expansion
+
+
+class Multiplier(Marginal):
+    """The z of ``s(x, by=z)``: a number that multiplies a function, and is not centred."""
+
+    def __init__(self, line: Linear) -> None:
+        self.line, self._basis = line, line.through_origin().basis(0)
+        self.label, self.variables, self.parts = line.variables[0], line.variables, line.parts
+
+    @classmethod
+    def accepts(cls, covariates: Sequence[Covariate]) -> bool:
+        return False
+
+    def basis(self, size: int) -> Basis:
+        return self._basis

@@ -1,13 +1,17 @@
 """B-splines as polynomials on cells, continued linearly beyond the last."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
 from ssanova.kernels.base import Basis, Local, Part
 
 
+@archived
 @dataclass(frozen=True)
 class Pieces:
     """The polynomials of the B-splines that are not zero on each cell.
@@ -22,6 +26,22 @@ class Pieces:
     rates: Floats
     starts: Indices
     table: Floats
+
+    def _state(self) -> dict[str, Any]:
+        return {"breaks": self.breaks, "degree": len(self.table) - 1}
+
+    def _restore(self) -> None:
+        degree = vars(self).pop("degree")
+        assert degree in range(6)
+        assert np.isfinite(self.breaks).all()
+        assert (np.diff(self.breaks) > 0).all()
+        vars(self).update(vars(b_splines(self.breaks, degree)))
+
+    def derivative(self) -> "Pieces":
+        """Return the derivatives in u."""
+        table = np.zeros_like(self.table)
+        table[:-1] = self.table[1:] * np.arange(1, len(table))[:, None, None] * self.rates
+        return replace(self, table=table)
 
     def locate(self, u: Floats) -> tuple[Indices, Floats]:
         """Return each value's cell, and its coordinate t there."""
@@ -81,9 +101,21 @@ class SplineBasis(Basis):
         self.width = self.pieces.table.shape[1]
         self.cells = len(self.pieces.breaks) - 1
         self.continuous = True
+        assert len(self.rotation) == self.cells + self.width - 1
 
     def local(self, *values: Array) -> Local:
         return self.pieces.evaluate((values[0] - self.centre) / self.span)
+
+    def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
+        u, moves = (
+            (path[0][0] - self.centre) / self.span,
+            [each[0] / self.span for each in path[1:]],
+        )
+        local, first = self.pieces.evaluate(u), self.pieces.derivative()
+        slopes = [first.evaluate(u).values * move for move in moves]
+        if len(moves) == 2:
+            slopes[1] += first.derivative().evaluate(u).values * moves[0] ** 2
+        return [local, *(local._replace(values=values) for values in slopes)]
 
     def spectrum(self, part: Part, count: int) -> Floats:
         known = super().spectrum(part, count)

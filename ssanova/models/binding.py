@@ -26,7 +26,7 @@ Formulas = dict[str | None, Formula]  # the model's own has the key None
 
 @dataclass(frozen=True)
 class Options:
-    """What a model is told besides its formula, data and family.
+    """What a model is told besides its formula and data.
 
     Attributes
     ----------
@@ -34,6 +34,7 @@ class Options:
         The weights and clusters that were given, each a column's name or an array.
     """
 
+    family: Family
     by_row: Mapping[str, Any]
     measure: str
     missing: str
@@ -54,12 +55,13 @@ class Binding:
     problem: Problem
     encoder: Encoder
     bare_lines: list[str]
+    responses: list[str]
 
 
-def bind(formula: str, table: Table, family: Family, options: Options) -> Binding:
+def bind(formula: str, table: Table, options: Options) -> Binding:
     """Read the rows that a model uses, and learn its variables and function spaces."""
-    formulas = _parse(formula, family, table, options)
-    sample, response = _read(formulas, family, table, options)
+    formulas = _parse(formula, options.family, table, options)
+    sample, response = _read(formulas, options.family, table, options)
     family, frequency = response.family, sample.frequency
     binder = Binder(sample, options.context, frequency, options.measure == "uniform")
     with serial_blas():
@@ -88,7 +90,13 @@ def bind(formula: str, table: Table, family: Family, options: Options) -> Bindin
             f"Every term of {formula!r} is a straight line or a factor. Write s({lines[0]}) for "
             f"a spline, as a bare name is in gss, or lin({lines[0]}) to confirm the line."
         )
-    return Binding(sample, problem, Encoder(binder.variables, codings, options.context), lines)
+    return Binding(
+        sample,
+        problem,
+        Encoder(binder.variables, codings, options.context),
+        lines,
+        [r.text for r in formulas[None].responses],
+    )
 
 
 def _parse(formula: str, family: Family, table: Table, options: Options) -> Formulas:
@@ -143,6 +151,8 @@ def _check_units(sample: Sample, batches: list[Batch]) -> None:
     given: dict[str, Floats] = dict(sample.weights)
     if sample.clusters is not None:
         given["clusters"] = sample.clusters.codes
+        if not np.ptp(given["clusters"]):
+            raise DataError("All the rows are in one cluster; robust intervals need several.")
     for batch in (each for each in batches if len(each.members) > 1):
         for option, values in given.items():
             if np.ptp(batch.take(values), axis=0).any():

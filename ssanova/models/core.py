@@ -8,13 +8,16 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from ssanova.arrays import Floats
-from ssanova.families.quantities import IDENTITY, Scale
+from ssanova.families.quantities import IDENTITY
+from ssanova.fitting import engine
 from ssanova.fitting.engine import Fit
 from ssanova.fitting.layout import Placed
+from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Tuning
 from ssanova.inference.functionals import critical_value
 from ssanova.inference.parameters import parameter_map
 from ssanova.inference.posterior import Posterior, build_posterior
+from ssanova.inference.sandwich import Sandwich, estimate_sandwich
 from ssanova.inference.significance import NO_TEST, Tester
 from ssanova.models.statistics import Statistics, compute_statistics
 from ssanova.threads import serial_blas
@@ -28,7 +31,6 @@ class CoreResults:
 
     model: "SSANOVA"
     cov_type: str
-    _fit: Fit
     _tuning: Tuning
     _warning: str
 
@@ -43,6 +45,26 @@ class CoreResults:
         raise AttributeError(f"Results are immutable, so {name!r} cannot be set. Fit again.")
 
     @cached_property
+    def _fit(self) -> Fit:
+        """Solve again, for results that were loaded and need more than their file holds."""
+        with serial_blas():
+            return engine.fit(self.model._problem, self._tuning)
+
+    @cached_property
+    def _sandwich(self) -> Sandwich | None:
+        if not self.model._is_robust:
+            return None
+        sample, problem = self.model._binding.sample, self.model._problem
+        clusters = (
+            None
+            if sample.clusters is None
+            else np.unique(sample.clusters.codes, return_inverse=True)[1]
+        )
+        counts = sample.weights.get("freq_weights", np.ones(problem.rows))
+        with serial_blas():
+            return estimate_sandwich(problem, self._fit, clusters, counts)
+
+    @cached_property
     def _statistics(self) -> Statistics:
         with serial_blas():
             return compute_statistics(self.model._binding, self._fit, self._tuning, self._warning)
@@ -51,8 +73,14 @@ class CoreResults:
     def _posterior(self) -> Posterior:
         known = self._statistics
         widen = self.cov_type == "unconditional" and known.testable
+        df = known.df
+        if self._sandwich:
+            clustered = "clusters" in self.model._options.by_row
+            df = self._sandwich.clusters - (1 if clustered else self._total_edf)
         with serial_blas():
-            return build_posterior(self.model._problem, self._fit, known.scale, known.df, widen)
+            return build_posterior(
+                self.model._problem, self._fit, known.scale, df, widen, self._sandwich
+            )
 
     # The fit as a whole
 
@@ -143,7 +171,12 @@ class CoreResults:
 
     @cached_property
     def _tester(self) -> Tester:
-        return Tester(self._fit.solution, self.scale, self._statistics.df)
+        problem, solution, passes = self.model._problem, self._fit.solution, None
+        # With much information the fit's own quadratic is as good, and saves the refits.
+        scant = problem.observations <= 20_000 or solution.quadratic.totals.max() < 500
+        if scant and not problem.family.has_scale and not self._sandwich:
+            passes = Passes(problem, solution.layout)
+        return Tester(solution, self.scale, self._statistics.df, passes, self._sandwich)
 
     @cached_property
     def _tests(self) -> dict[str, list[float]]:
@@ -176,22 +209,26 @@ class CoreResults:
         matrix[drift > 1e-7 * np.abs(matrix).max(axis=1)] = np.nan  # these need an empty cell
         return names, matrix @ posterior.coefficients, matrix @ posterior.root
 
-    def _through_scales(self, part: str, values: Floats) -> pd.Series:
+    def _through_scales(self, part: str, values: Floats) -> dict[str, float]:
         """Apply the `inverse` or `slope` of each parameter's scale."""
-        names, scales = self._parameters[0], self.model.family.scales
-        chosen: list[Scale] = [scales.get(name, IDENTITY) for name in names]
-        mapped = [getattr(scale, part)(value) for scale, value in zip(chosen, values, strict=True)]
-        return pd.Series(np.array(mapped, dtype=float), names)
+        scales, pairs = self.model.family.scales, zip(self._parameters[0], values, strict=True)
+        return {
+            name: float(getattr(scales.get(name, IDENTITY), part)(value)) for name, value in pairs
+        }
 
     @property
     def _root(self) -> Floats:
         _, estimates, root = self._parameters
-        return self._through_scales("slope", estimates).to_numpy()[:, None] * root
+        return np.array(list(self._through_scales("slope", estimates).values()))[:, None] * root
+
+    @property
+    def _estimates(self) -> dict[str, float]:
+        return self._through_scales("inverse", self._parameters[1])
 
     @property
     def params(self) -> pd.Series:
         """The parametric terms' coefficients in the data's units, and the family's parameters."""
-        return self._through_scales("inverse", self._parameters[1])
+        return pd.Series(self._estimates, dtype=float)
 
     @property
     def bse(self) -> pd.Series:
@@ -215,7 +252,7 @@ class CoreResults:
         _, estimates, root = self._parameters
         reach = critical_value(alpha, self._posterior.df) * np.linalg.norm(root, axis=1)
         limits = (self._through_scales("inverse", estimates + sign * reach) for sign in (-1, 1))
-        return pd.DataFrame(dict(enumerate(limits)))
+        return pd.DataFrame(dict(enumerate(limits)), dtype=float)
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance matrix of `params`."""

@@ -1,13 +1,21 @@
 """Find a term or subspace by its label, however the user spaces and orders it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from ssanova.errors import SSANOVAError, unknown
 
 
 def _canonical(label: str) -> list[str]:
     return sorted(re.sub(r"[\s`]", "", label).replace("^", "**").split(":"))
+
+
+def as_list(labels: Any) -> list[Any]:
+    """Return one label, or any collection of them, as a list."""
+    return (
+        list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    )
 
 
 def match_label(what: str, label: object, known: Collection[str]) -> str:

@@ -1,4 +1,4 @@
-"""Turn requests in the user's names into evaluations of the posterior."""
+"""Evaluate a fit on a grid, given the names of its terms and quantities."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,19 +11,22 @@ import pandas as pd
 from ssanova.arrays import Floats, Mask
 from ssanova.design.batches import Batch
 from ssanova.design.encoder import check_domains
-from ssanova.design.terms import Term
+from ssanova.design.sample import column_of, read_weights
 from ssanova.design.variables import Encoded
-from ssanova.errors import SSANOVAError, check_choice, unknown
+from ssanova.errors import DataError, ExtrapolationWarning, SSANOVAError, check_choice, warn
 from ssanova.families import Family, Quantity
+from ssanova.families.quantities import Pick
 from ssanova.fitting.layout import Placed
 from ssanova.frame.columns import read_labels
 from ssanova.frame.table import Table
 from ssanova.inference.components import Components
-from ssanova.inference.functionals import Evaluation
+from ssanova.inference.functionals import Evaluation, Functional, critical_value
 from ssanova.inference.posterior import Posterior
-from ssanova.models.grids import Covariates, Grid
-from ssanova.models.labels import match_label
-from ssanova.report.estimate import Estimate
+from ssanova.inference.predictive import predictive_quantile
+from ssanova.models.covariates import Covariates
+from ssanova.models.grids import Grid, backdrop
+from ssanova.models.labels import as_list, match_label
+from ssanova.report.estimate import Computed, Estimate
 
 
 def labelled(values: Floats, outcomes: Sequence[str], index: pd.Index) -> Any:
@@ -40,14 +43,20 @@ class Target(NamedTuple):
     which: str = ""
     feeds: tuple[int, ...] = ()
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the quantity before its scale is linear in the predictors."""
+        return isinstance(self.quantity.link, Pick)
+
 
 @dataclass(frozen=True)
 class Predictor:
-    """Everything that a fit can say about covariate values."""
+    """A posterior, with what is needed to read new covariates and to name the results."""
 
     posterior: Posterior
     family: Family
     covariates: Covariates
+    scale: float
 
     @cached_property
     def whole(self) -> Components:
@@ -55,201 +64,140 @@ class Predictor:
         return Components.whole(self.posterior)
 
     @cached_property
-    def _blocks(self) -> dict[str, list[Placed]]:
+    def columns(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return self.covariates.encoder.columns(self.whole.variables)
+
+    @cached_property
+    def blocks(self) -> dict[str, list[Placed]]:
         """The blocks that each label means, with or without its function's name."""
         layout, meanings = self.posterior.layout, dict[str, list[Placed]]()
         for placed in layout.blocks:
-            term, subspace = placed.block.term.label, placed.block.subspace.label
-            function = layout.functions[placed.function]
-            labels = [term] if placed.block.term.parametric else [term, subspace]
-            unqualified = [] if function.constant else labels
-            for label in dict.fromkeys([*unqualified, *map(function.qualify, labels)]):
+            term, function = placed.block.term, layout.functions[placed.function]
+            labels = [term.label] if term.parametric else [term.label, placed.block.subspace.label]
+            for label in dict.fromkeys(map(function.qualify, labels)):
+                meanings.setdefault(label, []).append(placed)
+            for label in dict.fromkeys(labels) if function.name and function.terms is None else ():
                 meanings.setdefault(label, []).append(placed)
         return meanings
 
-    def predict(self, new: Any, which: str) -> Any:
-        """Return the quantity at each row."""
-        target, grid = self._quantity(which), self.rows(new, self.whole)
-        (values,) = self._evaluate(self.whole, target, grid, errors=False)
-        return labelled(target.quantity.scale.inverse(values), target.quantity.outcomes, grid.index)
-
-    def estimate(self, new: Any, which: str | None, terms: str | Sequence[str] | None) -> Estimate:
-        """Return the quantity, or a sum of terms, at each row with its interval."""
-        components = self.whole if terms is None else self._select(terms)
-        quantity = self._quantity(which or ("mean" if terms is None else "linear"))
-        grid = self.rows(new, components)
-        return replace(
-            self._estimate(components, quantity, grid), grid=pd.DataFrame(index=grid.index)
-        )
-
-    def functions(self, grid: Grid) -> tuple[Floats, Encoded, Mask]:
-        """Return each function and variable at a grid's complete rows, and mark those rows."""
-        feeds = tuple(range(len(self.family.functions)))
-        target = Target(Quantity("", ("",) * len(feeds)), feeds=feeds)
-        evaluation, complete = self.evaluation(self.whole, target, grid)
-        return evaluation.compute(errors=False)[0], evaluation.encoded, complete
-
-    def component(self, label: str, at: Any) -> Estimate:
-        """Return one term or subspace over a grid of its own covariates."""
-        label = match_label("term", label, self._blocks)
-        return replace(self._sum_over_grid(self._blocks[label], label, at), _reference=0.0)
-
-    def effect(self, names: Sequence[str], at: Any, which: str) -> Estimate:
-        """Return the quantity over a grid of the named columns."""
-        columns = self.covariates.encoder.columns(self.whole.variables)
-        for name in names:
-            if not isinstance(name, str) or name not in columns:
-                raise SSANOVAError(unknown("covariate", name, columns))
-        if not names and at is None:
-            raise SSANOVAError(
-                f"Name a covariate to vary, as in effect({next(iter(columns), 'x')!r})."
-            )
-        varied = list(dict.fromkeys([*names, *self._interacting_factors(names)]))
-        grid = self.covariates.grid(varied, columns, at, self._points(self.whole))
-        return self._estimate(
-            self.whole, self._quantity(which), self._observed_cells(grid, self.whole, at)
-        )
-
-    def pictures(self, labels: str | Sequence[str] | None) -> list[Estimate]:
-        """Return what to draw for each term."""
-        if labels is None:
-            terms = (placed.block.term for placed in self.posterior.layout.blocks)
-            labels = list(dict.fromkeys(term.label for term in terms if term.marginals))
-        if not labels:
-            raise SSANOVAError("There is no term to plot.")
-        return [self._picture(label) for label in ([labels] if isinstance(labels, str) else labels)]
-
-    def _picture(self, label: str) -> Estimate:
-        label = match_label("term", label, self._blocks)
-        blocks = self._blocks[label]
-        term = blocks[0].block.term
-        factors = [name for name in term.variables if self.covariates.is_labels(name)]
-        if not label.endswith(term.label) or len(term.variables) != len(factors) + 1 or not factors:
-            return self.component(label, None)
-        # The interaction alone would show mirror images, each with half of the gap.
-        functions = {placed.function for placed in blocks}
-        within = [
-            placed
-            for placed in self.posterior.layout.blocks
-            if placed.function in functions
-            and set(placed.block.term.variables) <= set(term.variables)
-        ]
-        return self._sum_over_grid(within, label.replace(term.label, _crossed(term)), None)
-
-    def _quantity(self, which: str) -> Target:
+    def target(self, which: str) -> Target:
+        """Return the family's quantity of this name."""
         quantities = self.family.quantities()
         check_choice("scale of prediction", which, quantities)
         return Target(quantities[which], which)
 
-    def _select(self, labels: str | Sequence[str]) -> Components:
+    def select(self, labels: Any) -> Components:
+        """Return the sum of the terms, subspaces and offsets with these labels."""
         offsets = {f"offset({name})": name for name in self.whole.offsets}
-        given = [labels] if isinstance(labels, str) else labels
-        found = [match_label("term", label, [*self._blocks, *offsets]) for label in given]
-        blocks = dict.fromkeys(placed for label in found for placed in self._blocks.get(label, []))
-        return replace(
-            self.whole, blocks=list(blocks), offsets=[offsets[k] for k in found if k in offsets]
-        )
-
-    def _interacting_factors(self, names: Sequence[str]) -> list[str]:
-        terms = (placed.block.term for placed in self.posterior.layout.blocks)
-        read = (self.covariates.encoder.columns(term.variables) for term in terms)
-        joined = (column for columns in read if set(columns) & set(names) for column in columns)
-        return [column for column in joined if self.covariates.is_labels(column)]
-
-    def _points(self, components: Components) -> int:
-        """Return enough points for a curve to show its finest detail."""
-        return max(
-            100, 3 * max(int(placed.block.index.max(initial=0)) for placed in components.blocks)
-        )
+        found = [match_label("term", label, [*self.blocks, *offsets]) for label in as_list(labels)]
+        blocks = dict.fromkeys(placed for label in found for placed in self.blocks.get(label, []))
+        return Components(self.posterior, list(blocks), [offsets[k] for k in found if k in offsets])
 
     def rows(self, new: Any, components: Components) -> Grid:
         """Read the columns that the components need, and any that group the rows into units."""
         encoder = self.covariates.encoder
         names = encoder.columns(components.variables)
         if new is None:
-            sample = self.covariates.sample
+            sample = self.covariates.model._binding.sample
             units = {name: sample.columns[name] for name in self.family.columns}
             return Grid({name: sample.columns[name] for name in names}, sample.index, units)
         table = Table(new)
         units = {name: read_labels(table[name], name) for name in self.family.columns}
         return Grid(encoder.read(table, names), table.index, units)
 
-    def _sum_over_grid(self, blocks: list[Placed], label: str, at: Any) -> Estimate:
-        feeds = tuple(dict.fromkeys(placed.function for placed in blocks))
-        components = Components(self.posterior, blocks, ())
-        axes = list(dict.fromkeys(map(self.covariates.axis_of, components.variables)))
-        columns = self.covariates.encoder.columns(components.variables)
-        if axes != columns and _names_all(at, columns):
-            axes = columns
-        grid = self.covariates.grid(axes, [], at, self._points(components))
-        functions = self.posterior.layout.functions
-        units = self.family.units if all(functions[feed].terms is None for feed in feeds) else ""
-        outcomes = tuple(functions[feed].name for feed in feeds)
-        target = Target(Quantity(f"{label}, {units}" if units else label, outcomes), feeds=feeds)
-        return self._estimate(components, target, self._observed_cells(grid, components, at))
-
-    def _observed_cells(self, grid: Grid, components: Components, at: Any) -> Grid:
-        """Drop the combinations of levels that crossing made up, and ``C(a, b)`` does not have."""
-        joint = [marginal for marginal in components.marginals if len(marginal.variables) > 1]
-        if not joint or not isinstance(at, dict | None):
-            return grid
-        names = [name for marginal in joint for name in marginal.variables]
-        encoded, keep = self.covariates.encoder.encode(grid.columns, len(grid.index), names)
-        covered = [m.covers(*(encoded[name] for name in m.variables)) for m in joint]
-        keep[keep] = np.logical_and.reduce([each for each in covered if each is not None])
-        if not keep.any():
-            return grid
-        return Grid({k: v[keep] for k, v in grid.columns.items()}, pd.RangeIndex(keep.sum()))
-
-    def _estimate(self, components: Components, target: Target, grid: Grid) -> Estimate:
-        (values, errors), quantity = (
-            self._evaluate(components, target, grid, errors=True),
-            target.quantity,
-        )
-        return Estimate(
-            quantity.label,
-            grid.frame(),
-            quantity.outcomes,
-            values,
-            errors,
-            quantity.scale,
-            self.posterior.df,
-            _backdrop=partial(self.covariates.backdrop, grid),
-        )
-
-    def _evaluate(self, components: Components, target: Target, grid: Grid, errors: bool) -> Floats:
-        result = np.full((1 + errors, len(target.quantity.outcomes), len(grid.index)), np.nan)
-        evaluation, complete = self.evaluation(components, target, grid)
-        if complete.any():
-            result[..., slice(None) if complete.all() else complete] = evaluation.compute(errors)
-        return result
+    def precision(self, new: Any, var_weights: Any, count: int) -> Floats:
+        """Return the variance weight of each of `count` rows, which by default are the fitted."""
+        if var_weights is None and new is None:
+            return self.covariates.model._problem.precision
+        if var_weights is None and self.family.has_trials:
+            raise SSANOVAError("Give each new row's number of trials as var_weights=.")
+        if var_weights is None or isinstance(var_weights, int | float):
+            weights = np.full(count, 1.0 if var_weights is None else var_weights)
+        elif new is None:
+            raise SSANOVAError("var_weights describes new rows, so pass those too.")
+        else:
+            weights = read_weights("var_weights", column_of("var_weights", var_weights, Table(new)))
+        if not (weights > 0).all():
+            raise DataError("var_weights must be positive in every row.")
+        return weights
 
     def evaluation(
-        self, components: Components, target: Target, grid: Grid
+        self, components: Components, target: Target, grid: Grid, check: bool = True
     ) -> tuple[Evaluation, Mask]:
         """Encode a grid's complete rows and group them into units; mark those rows."""
-        encoded, complete = self.covariates.encoder.encode(
+        encoder, outcomes = self.covariates.encoder, len(target.quantity.outcomes)
+        encoded, complete = encoder.encode(
             grid.columns | grid.units, len(grid.index), components.variables
         )
-        count, links = int(complete.sum()), []
-        if count:
+        count = int(complete.sum())
+        if not count:
+            return Evaluation(components, [], encoded, 0, outcomes), complete
+        if check:
             check_domains(components.marginals, encoded)
-        if count and target.feeds:
+        if target.feeds:
             links = [(Batch.of_rows(count, target.feeds), target.quantity.link)]
-        elif count:
+        else:
             units = {name: values[complete] for name, values in grid.units.items()}
-            for batch in self.family.arrange(count, units, encoded):
-                shaped = self.family.within(batch.wiring.pattern)
-                links.append((batch, shaped.quantities()[target.which].link))
-        return Evaluation(
-            components, links, encoded, count, len(target.quantity.outcomes)
-        ), complete
+            links = [
+                (batch, self.family.within(batch.wiring.pattern).quantities()[target.which].link)
+                for batch in self.family.arrange(count, units, encoded)
+            ]
+        return Evaluation(components, links, encoded, count, outcomes), complete
 
+    def compute(self, functional: Functional, complete: Mask, errors: bool = True) -> Computed:
+        """Compute a functional, and give the rows that are not `complete` NaN."""
+        result = found = functional.compute(errors)
+        if not complete.all():
+            result = np.full((*found.shape[:2], len(complete)), np.nan)
+            result[..., complete] = found
+        if self.posterior.layout.null.size and (count := int(np.isnan(found[0, 0]).sum())):
+            warn(
+                f"{count:,} of the rows depend on a combination of levels that has no data; "
+                "their values are NaN.",
+                ExtrapolationWarning,
+            )
+        return Computed(functional, complete, result[0], result[-1], self.posterior.df)
 
-def _crossed(term: Term) -> str:
-    return " * ".join(marginal.label for marginal in term.marginals)
+    def estimate(self, components: Components, target: Target, grid: Grid) -> Estimate:
+        """Return a quantity over a grid."""
+        computed = self.compute(*self.evaluation(components, target, grid))
+        return Estimate(
+            grid.frame(),
+            target.quantity,
+            computed,
+            _backdrop=partial(backdrop, self.covariates, grid.columns),
+        )
 
+    def functions(self, grid: Grid, errors: bool = False) -> tuple[Floats, Encoded, Mask]:
+        """Return the functions, and errors, and the variables at a grid's complete rows."""
+        feeds = tuple(range(len(self.family.functions)))
+        target = Target(Quantity("", ("",) * len(feeds)), feeds=feeds)
+        evaluation, complete = self.evaluation(self.whole, target, grid, check=not errors)
+        return evaluation.compute(errors), evaluation.encoded, complete
 
-def _names_all(at: Any, columns: Sequence[str]) -> bool:
-    names = at if isinstance(at, dict) else getattr(at, "column_names", getattr(at, "columns", ()))
-    return all(column in names for column in columns)
+    def with_observations(
+        self, estimate: Estimate, grid: Grid, new: Any, var_weights: Any
+    ) -> Estimate:
+        """Let the estimate of a mean give intervals for new observations too."""
+        if not self.family.has_cdf:
+            return estimate
+        return replace(estimate, _predictive=partial(self._predictive, grid, new, var_weights))
+
+    def _predictive(self, grid: Grid, new: Any, var_weights: Any, alpha: float) -> Floats:
+        (eta, errors), _, complete = self.functions(grid, errors=True)
+        precision = self.precision(new, var_weights, len(complete))[complete]
+        limits = np.full((2, len(complete)), np.nan)
+        if self.family.quadratic:
+            reach = critical_value(alpha, self.posterior.df) * np.sqrt(
+                errors[0] ** 2 + self.scale / precision
+            )
+            limits[:, complete] = eta[0] - reach, eta[0] + reach
+        else:
+            known = ~np.isnan(eta[0])
+            inputs = self.family, eta[:, known], errors[0, known], precision[known], self.scale
+            rows = np.flatnonzero(complete)[known]
+            limits[:, rows] = [
+                predictive_quantile(*inputs, level) for level in (alpha / 2, 1 - alpha / 2)
+            ]
+        return limits

@@ -7,16 +7,21 @@ import pandas as pd
 
 from ssanova.arrays import Floats
 from ssanova.inference import rows
-from ssanova.models.core import CoreResults
+from ssanova.models.predictions import PredictiveResults
 from ssanova.models.predictor import labelled
 
 
-class RowResults(CoreResults):
+class RowResults(PredictiveResults):
     """Fitted values and residuals: a Series, or for a vector response a DataFrame."""
 
     @cached_property
     def _rows(self) -> rows.FittedRows:
-        return rows.FittedRows(self.model._problem, self._fit.residuals.functions)
+        if "_fit" in vars(self):
+            return rows.FittedRows(self.model._problem, self._fit.residuals.functions)
+        (functions,), *_ = self._predictor.functions(
+            self._predictor.rows(None, self._predictor.whole)
+        )
+        return rows.FittedRows(self.model._problem, functions)
 
     def _by_row(self, values: Floats, which: str = "mean") -> Any:
         outcomes = self.model.family.quantities()[which].outcomes

@@ -1,16 +1,24 @@
 """The results of a fit."""
 
-from collections.abc import Sequence
-from functools import cached_property
+import os
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ssanova.models.grids import Covariates
-from ssanova.models.predictor import Predictor
+import numpy as np
+import pandas as pd
+
+from ssanova.errors import SSANOVAError, check_whole
+from ssanova.fitting.engine import trace_criterion
+from ssanova.inference import geometry, projection
+from ssanova.models import resampling
+from ssanova.models.effects import pictures
+from ssanova.models.labels import match_label
 from ssanova.models.residuals import RowResults
 from ssanova.models.simulation import simulate
 from ssanova.models.summary import summarise
-from ssanova.report.estimate import Estimate, Style
+from ssanova.report.estimate import Style
 from ssanova.report.summary import Summary
+from ssanova.threads import serial_blas
 
 
 class SSANOVAResults(RowResults):
@@ -25,79 +33,73 @@ class SSANOVAResults(RowResults):
     def __repr__(self) -> str:
         return f"<SSANOVAResults of {self.model.formula!r}, {self._total_edf:.1f} edf>"
 
-    @cached_property
-    def _predictor(self) -> Predictor:
-        binding = self.model._binding
-        covariates = Covariates(binding.encoder, binding.sample, binding.problem.encoded)
-        return Predictor(self._posterior, self.model.family, covariates)
-
-    def predict(self, new: Any = None, which: str = "mean") -> Any:
-        """Predict the response.
+    def summary(self, alpha: float = 0.05, *, exponentiate: bool = False) -> Summary:
+        """Return the fit statistics, the parametric table and the term table.
 
         Parameters
         ----------
-        new : table, optional
-            The covariates. The default is the rows that were used.
-        which : {"mean", "linear"}
-            The scale of the response, or that of the link.
+        alpha : float
+            One minus the level of the intervals.
+        exponentiate : bool
+            Show odds ratios or rate ratios in place of coefficients.
+        """
+        return summarise(self, alpha, exponentiate)
+
+    # The structure of the fit
+
+    def project(self, terms: str | Sequence[str]) -> pd.Series:
+        """Measure what the fit would lose if it had only these terms (Gu 2004).
 
         Returns
         -------
         pandas.Series
-            One value for each row, with the table's index; NaN where a covariate is missing.
+            ``kl``, the mean Kullback-Leibler divergence of the nearest function with these
+            terms; ``ratio``, that as a share of the divergence of a constant, where a few per cent
+            suggests that the other terms can go; and ``check``, which should be near 1.
         """
-        return self._predictor.predict(new, which)
+        kept = {placed.block.term.label for placed in self._predictor.select(terms).blocks}
+        chosen = [
+            p.block.term for p in self._fit.solution.layout.blocks if p.block.term.label in kept
+        ]
+        self._require_terms()
+        with serial_blas():
+            return pd.Series(projection.project(self.model._problem, self._fit, chosen))
 
-    def get_prediction(
-        self, new: Any = None, which: str | None = None, terms: str | Sequence[str] | None = None
-    ) -> Estimate:
-        """Predict with standard errors and intervals.
-
-        Parameters
-        ----------
-        new : table, optional
-            The covariates. The default is the rows that were used.
-        which : {"mean", "linear"}, optional
-            The scale. The default is "mean", or "linear" for a sum of `terms`.
-        terms : str or sequence of str, optional
-            Sum only these: labels of terms or subspaces, "Intercept" and ``offset(...)``.
+    def diagnostics(self) -> pd.DataFrame:
+        """Return the geometry of the components (Gu 1992), weighted as in the fit.
 
         Returns
         -------
-        Estimate
-            Its ``summary_frame()`` has one row for each row of `new`.
+        pandas.DataFrame
+            By term: ``concurvity``, the factor by which the other terms inflate its error;
+            ``share`` of the fit's variation; its cosines with the response and the residuals;
+            and its ``norm``. A term with a small share that leans on the residuals is noise.
         """
-        return self._predictor.estimate(new, which, terms)
+        self._require_terms()
+        with serial_blas():
+            rows = geometry.diagnose(self.model._problem, self._fit, self._rows.score_statistic())
+        return pd.DataFrame(list(rows.values()), pd.Index(rows, name="term"), geometry.COLUMNS)
 
-    def component(self, term: str, at: Any = None) -> Estimate:
-        """Return one component of the decomposition, on the link scale.
+    def _require_terms(self) -> None:
+        if not self._tests:
+            raise SSANOVAError("The model has no terms but its intercept.")
+
+    # Other data
+
+    def update(
+        self, formula: str | None = None, data: Any = None, **options: Any
+    ) -> "SSANOVAResults":
+        """Fit again with a changed formula, data or options.
 
         Parameters
         ----------
-        term : str
-            A label from `edf` or from `smoothing`.
-        at : table or dict, optional
-            Where to evaluate it: a table row by row, or a dict of values crossed. Covariates
-            that it does not give run over their ranges.
+        formula : str, optional
+            A dot stands for the same side of the old formula, as in ``". ~ . + s(z)"``.
+        data : table, optional
+        **options
+            Any option of `SSANOVA` or of its ``fit``. The others stay as they were.
         """
-        return self._predictor.component(term, at)
-
-    def effect(self, *variables: str, at: Any = None, which: str = "mean") -> Estimate:
-        """Return the fitted response as some covariates vary.
-
-        The others are held at their median or most frequent level, except that a factor which
-        interacts with a varying covariate gets a curve for each level.
-
-        Parameters
-        ----------
-        *variables : str
-            Names of columns.
-        at : table or dict, optional
-            Values to use instead, for any covariate: a table row by row, or a dict crossed.
-        which : {"mean", "linear"}
-            The scale of the response, or that of the link.
-        """
-        return self._predictor.effect(variables, at, which)
+        return resampling.update(self, formula, data, options)
 
     def simulate(self, new: Any = None, *, var_weights: Any = None, seed: int = 0) -> Any:
         """Draw a new response for each row from the fitted model.
@@ -106,7 +108,7 @@ class SSANOVAResults(RowResults):
         ----------
         new : table, optional
             The covariates. The default is the rows that were used.
-        var_weights : str or array, optional
+        var_weights : str, array or float, optional
             The variance weights of new rows; for a binomial response, their trials.
         seed : int
 
@@ -117,14 +119,78 @@ class SSANOVAResults(RowResults):
         """
         return simulate(self, new, var_weights, seed)
 
-    # Reports
+    def bootstrap(
+        self,
+        statistic: Callable[["SSANOVAResults"], Any] | None = None,
+        *,
+        draws: int = 1000,
+        seed: int = 0,
+    ) -> resampling.Bootstrap:
+        """Refit, tuning included, to responses that are drawn from the fitted model.
 
-    def summary(self, alpha: float = 0.05) -> Summary:
-        """Return the fit statistics, the parametric table and the term table."""
-        return summarise(self, alpha)
+        Parameters
+        ----------
+        statistic : callable, optional
+            Takes results, and returns a number, an array, a Series or an `Estimate`. The default
+            gives the parameters and each term's edf.
+        draws : int
+        seed : int
+        """
+        return resampling.bootstrap(
+            self, statistic, check_whole("draws", draws, 2), check_whole("seed", seed)
+        )
+
+    def permutation_test(
+        self,
+        column: str,
+        subject: Any = None,
+        *,
+        statistic: Callable[["SSANOVAResults"], float] | None = None,
+        draws: int = 999,
+        seed: int = 0,
+    ) -> resampling.PermutationTest:
+        """Test that a column has no effect, by refitting with its values shuffled among subjects.
+
+        The test assumes that the subjects are exchangeable, as when the column was randomised.
+
+        Parameters
+        ----------
+        column : str
+            A covariate that has one value for each subject, such as a treatment.
+        subject : str or array, optional
+            Whose row each is. The default is the model's clusters or units, or else each row.
+        statistic : callable, optional
+            Takes results, and is large when there is an effect. The default is the joint
+            likelihood ratio of all the terms that involve the column.
+        draws : int
+        seed : int
+        """
+        draws, seed = check_whole("draws", draws, 1), check_whole("seed", seed)
+        return resampling.permutation_test(self, column, subject, statistic, draws, seed)
+
+    def save(self, path: str | os.PathLike[str], include_data: bool = False) -> None:
+        """Write the results to a file, for `ssanova.load`.
+
+        Parameters
+        ----------
+        path : str or path
+        include_data : bool
+            Also store the rows and columns that were used. Without them, a loaded model has no
+            residuals, rugs, averaged effects, projections, resampling or `update`.
+        """
+        from ssanova.models.storage import save
+
+        save(self, path, include_data)
+
+    # Figures
 
     def plot(
-        self, terms: str | Sequence[str] | None = None, *, ax: Any = None, alpha: float = 0.05
+        self,
+        terms: str | Sequence[str] | None = None,
+        *,
+        ax: Any = None,
+        alpha: float = 0.05,
+        simultaneous: bool = False,
     ) -> Any:
         """Draw each term on the link scale, with its interval.
 
@@ -136,8 +202,8 @@ class SSANOVAResults(RowResults):
             The terms to draw. The default is all.
         ax : matplotlib Axes or a sequence of them, optional
             Where to draw.
-        alpha : float
-            One minus the level of the intervals.
+        alpha, simultaneous
+            As for `Estimate.summary_frame`.
 
         Returns
         -------
@@ -145,4 +211,55 @@ class SSANOVAResults(RowResults):
         """
         from ssanova.report.figures import draw_estimates
 
-        return draw_estimates(self._predictor.pictures(terms), ax, Style(alpha))[0].figure
+        return draw_estimates(pictures(self._predictor, terms), ax, Style(alpha, simultaneous))[
+            0
+        ].figure
+
+    def plot_residuals(self, ax: Any = None, *, seed: int = 0) -> Any:
+        """Draw quantile residuals against the fitted values, and against normal quantiles.
+
+        They are standard normal under the model, whatever the family; those of a discrete
+        response are randomised with `seed`. `ax` takes two axes. Returns the figure.
+        """
+        from ssanova.report.checks import draw_residuals
+
+        residuals = self._rows.quantile_residuals(
+            np.random.default_rng(check_whole("seed", seed)), self.scale
+        )
+        return draw_residuals(
+            self._rows.fitted("mean"), residuals, self.model.family.quantities()["mean"], ax
+        )
+
+    def plot_calibration(self, ax: Any = None, *, bins: int = 10) -> Any:
+        """Draw the mean response against the mean fit, in `bins` of the fit. Returns the axes.
+
+        Bars span the 95% range that the model expects of each mean.
+        """
+        from ssanova.report.checks import draw_calibration
+
+        points = self._rows.calibration(check_whole("bins", bins, 1), self.scale)
+        return draw_calibration(points, self.model.family.quantities()["mean"], ax)
+
+    def plot_criterion(self, subspace: str | None = None, ax: Any = None) -> Any:
+        """Draw the tuning criterion against one smoothing parameter, the others held.
+
+        `subspace` is a label from `smoothing`, or a term that has only one; the default is the
+        first. Returns the axes.
+        """
+        from ssanova.report.checks import draw_criterion
+
+        penalised = self._fit.solution.layout.penalised
+        if not penalised:
+            raise SSANOVAError("The model has no smoothing parameter.")
+        terms = [placed.term_label for placed in penalised]
+        numbers = {term: terms.index(term) for term in terms if terms.count(term) == 1}
+        numbers |= {placed.label: number for number, placed in enumerate(penalised)}
+        block = (
+            0
+            if subspace is None
+            else numbers[match_label("smoothing parameter", subspace, numbers)]
+        )
+        with serial_blas():
+            values, scores = trace_criterion(self.model._problem, self._fit, self._tuning, block)
+        label = penalised[block].label
+        return draw_criterion(values, scores, self.smoothing[label], label, self.method, ax)

@@ -1,14 +1,17 @@
 """The smoothing spline ANOVA model."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from ssanova.errors import SSANOVAError, check_choice, check_positive, check_whole
 from ssanova.families import Family
 from ssanova.families.base import resolve_family
 from ssanova.fitting import engine
+from ssanova.fitting.layout import Layout
 from ssanova.fitting.problem import Problem, Tuning
 from ssanova.frame.table import Table
+from ssanova.inference.parameters import parameter_map
 from ssanova.models.binding import Binding, Options, bind
 from ssanova.models.convergence import warn_if_unfinished
 from ssanova.models.labels import match_label
@@ -33,6 +36,11 @@ class SSANOVA:
         A column or an array; each row's variance is the dispersion over its weight.
     freq_weights : str or array, optional
         How many observations each row stands for.
+    sampling_weights : str or array, optional
+        Inverse probabilities of selection. Their scale does not matter, and intervals and tests
+        come from the sandwich estimate of variance.
+    clusters : str or array, optional
+        Labels of groups of rows that may depend on each other, for cluster-robust inference.
     measure : {"data", "uniform"}
         Whether components average to zero over the observed values of each covariate, or over
         its whole domain, as in gss.
@@ -58,6 +66,8 @@ class SSANOVA:
         *,
         var_weights: Any = None,
         freq_weights: Any = None,
+        sampling_weights: Any = None,
+        clusters: Any = None,
         measure: str = "data",
         missing: str = "drop",
         context: Mapping[str, Any] | None = None,
@@ -65,14 +75,50 @@ class SSANOVA:
         check_choice("measure", measure, ("data", "uniform"))
         if not isinstance(context, Mapping | None):
             raise SSANOVAError("context must be a dict of names and their values.")
-        by_row = {"var_weights": var_weights, "freq_weights": freq_weights}
+        by_row = {
+            "var_weights": var_weights,
+            "freq_weights": freq_weights,
+            "sampling_weights": sampling_weights,
+            "clusters": clusters,
+        }
         by_row = {option: value for option, value in by_row.items() if value is not None}
-        self.formula, self._options = (
-            formula,
-            Options(by_row, measure, missing, dict(context or {})),
+        self.formula = formula
+        self._options = Options(
+            resolve_family(family), by_row, measure, missing, dict(context or {})
         )
-        self._binding: Binding = bind(formula, Table(data), resolve_family(family), self._options)
-        self.family: Family = self._binding.problem.family
+        self._table: Table | None = data if isinstance(data, Table) else Table(data)
+        self.family: Family = self._problem.family
+
+    @property
+    def _has_data(self) -> bool:
+        return self._table is not None
+
+    def _require_table(self) -> Table:
+        if self._table is None:
+            raise SSANOVAError(
+                "This needs the data, and the model was saved without them. "
+                "Save it with save(path, include_data=True)."
+            )
+        return self._table
+
+    @cached_property
+    def _binding(self) -> Binding:
+        return bind(self.formula, self._require_table(), self._options)
+
+    @property
+    def _is_robust(self) -> bool:
+        return bool({"clusters", "sampling_weights"} & set(self._options.by_row))
+
+    @cached_property
+    def endog_names(self) -> str:
+        """The response, as the formula spells it."""
+        return " + ".join(self._binding.responses)
+
+    @cached_property
+    def exog_names(self) -> list[str]:
+        """The names of the parameters."""
+        layout = Layout(self.family, engine.starting_designs(self._problem))
+        return self.family.parameters(*parameter_map(layout))[0]
 
     @property
     def measure(self) -> str:
@@ -133,10 +179,9 @@ class SSANOVA:
             fit = engine.fit(self._problem, tuning)
         return SSANOVAResults(self, fit, tuning, cov_type, warn_if_unfinished(fit, self.family))
 
-    def _fixed_smoothing(self, smoothing: Any) -> dict[str, float]:
-        """Return the fixed smoothing parameter of each subspace that has one."""
-        if smoothing is None:
-            return {}
+    @cached_property
+    def _smoothing_labels(self) -> dict[str, list[str]]:
+        """The penalised subspaces that each label of a term or a subspace means."""
         meanings: dict[str, list[str]] = {}
         for function, bound in zip(
             self.family.functions, self._problem.specifications, strict=True
@@ -145,6 +190,13 @@ class SSANOVA:
                 labels = [function.qualify(s.label) for s in term.subspaces if s.penalised]
                 meanings |= {function.qualify(term.label): labels} if labels else {}
                 meanings |= {label: [label] for label in labels}
+        return meanings
+
+    def _fixed_smoothing(self, smoothing: Any) -> dict[str, float]:
+        """Return the fixed smoothing parameter of each subspace that has one."""
+        if smoothing is None:
+            return {}
+        meanings = self._smoothing_labels
         given = (
             smoothing.items() if hasattr(smoothing, "items") else [(k, smoothing) for k in meanings]
         )

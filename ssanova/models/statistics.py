@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ssanova.archive import archived
 from ssanova.fitting.engine import Fit
 from ssanova.fitting.newton import Status
 from ssanova.fitting.problem import Tuning
@@ -12,6 +13,7 @@ from ssanova.inference.rows import FittedRows
 from ssanova.models.binding import Binding
 
 
+@archived
 @dataclass(frozen=True)
 class Statistics:
     """A fit's statistics.
@@ -97,6 +99,14 @@ def _notes(binding: Binding, fit: Fit, exact: bool) -> list[str]:
             notes.append(
                 f"{count:,} {'row was' if count == 1 else 'rows were'} dropped for {reason}."
             )
+    if sample.clusters is not None:
+        count = len(np.unique(sample.clusters.codes))
+        notes.append(f"Intervals and tests allow for dependence within each of {count:,} clusters.")
+    if "sampling_weights" in sample.weights:
+        notes.append(
+            "Intervals and tests allow for the sampling weights. The deviance, likelihood, AIC and "
+            f"BIC refer to an effective sample size of {binding.problem.observations:,.0f}."
+        )
     if lines:
         verb = "is" if len(lines) == 1 else "are"
         notes.append(f"{', '.join(lines)} {verb} linear; s({lines[0]}) would be a spline.")

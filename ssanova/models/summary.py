@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ssanova.errors import SSANOVAError
+from ssanova.families.quantities import EXPONENTIAL
 from ssanova.kernels.base import Parametric
 from ssanova.report.summary import Summary
 
@@ -13,23 +15,36 @@ if TYPE_CHECKING:
     from ssanova.models.results import SSANOVAResults
 
 
-def summarise(fit: "SSANOVAResults", alpha: float) -> Summary:
+def summarise(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> Summary:
     """Return the summary, with intervals of level 1 - `alpha`."""
-    limits, letter = fit.conf_int(alpha), "z" if np.isinf(fit._posterior.df) else "t"
-    parameters = pd.DataFrame(
+    tables = [parameter_table(fit, alpha, exponentiate), fit.anova()]
+    return Summary(
+        ["Smoothing spline ANOVA", fit.model.formula], _facts(fit), tables, list(_notes(fit))
+    )
+
+
+def parameter_table(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> pd.DataFrame:
+    """Return the parameters, their errors, their tests and their intervals."""
+    family, limits, pvalues = fit.model.family, fit.conf_int(alpha), fit.pvalues
+    letter = "z" if np.isinf(fit._posterior.df) else "t"
+    table = pd.DataFrame(
         {
             "coef": fit.params,
             "std err": fit.bse,
-            letter: fit.tvalues.where(fit.pvalues.notna()),
-            f"P>|{letter}|": fit.pvalues,
+            letter: fit.tvalues.where(pvalues.notna()),
+            f"P>|{letter}|": pvalues,
             f"[{alpha / 2:g}": limits[0],
             f"{1 - alpha / 2:g}]": limits[1],
         }
-    ).rename_axis(
-        "conditional parameter" if "conditional" in fit.model.family.units else "parameter"
-    )
-    title = ["Smoothing spline ANOVA", fit.model.formula]
-    return Summary(title, _facts(fit), [parameters, fit.anova()], list(_notes(fit)))
+    ).rename_axis("conditional parameter" if "conditional" in family.units else "parameter")
+    if not exponentiate:
+        return table
+    if not family.units:
+        raise SSANOVAError("Only coefficients on a log or logit scale can be exponentiated.")
+    table = table.drop(columns="std err")
+    logs, columns = ~table.index.isin(family.scales), table.columns[[0, -2, -1]]
+    table.loc[logs, columns] = EXPONENTIAL.inverse(table.loc[logs, columns])
+    return table.rename(columns={"coef": "odds ratio" if "odds" in family.units else "ratio"})
 
 
 def _facts(fit: "SSANOVAResults") -> dict[str, Any]:
@@ -65,7 +80,7 @@ def _notes(fit: "SSANOVAResults") -> Iterator[str]:
     for label in averaged:
         yield (
             f"{label} interacts with a smooth, so its coefficients are averages over the "
-            f"{'data' if model.measure == 'data' else 'domain'}; effect() gives the curves."
+            f"{'data' if model.measure == 'data' else 'domain'}; difference() gives the gap along the curve."
         )
     if fit.params.isna().any():
         yield "A blank coefficient depends on a combination of levels that has no data."

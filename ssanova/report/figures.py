@@ -1,56 +1,45 @@
-"""Draw panels with matplotlib, in the user's own style."""
+"""Draw the panels of estimates with matplotlib, in the user's own style."""
 
 import textwrap
 from collections.abc import Sequence
 from itertools import cycle
-from math import ceil
 from typing import Any
 
 import matplotlib as mpl
-import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError
+from ssanova.report.canvas import (
+    DASHES,
+    GUIDE,
+    MARKERS,
+    axes_for,
+    label_axis,
+    literal,
+    positions_of,
+)
 from ssanova.report.estimate import OUTCOME, Estimate, Style
-from ssanova.report.panels import Panel, arrange, describe, is_labels, show, subsets
+from ssanova.report.panels import Panel, arrange, describe, is_labels, show
+from ssanova.report.regions import subsets
 
-_PANEL_INCHES = 4.4, 3.4
-_DASHES = "-", "--", "-.", ":"
-_MARKERS = "os^Dv"
 _MOST_BANDS = 12  # more would hide each other, and their legend the curves
 
 
 def draw_estimates(estimates: Sequence[Estimate], ax: Any, style: Style) -> Any:
     """Draw every panel of the estimates, on `ax` or in a new figure; return the axes."""
     panels = [panel for estimate in estimates for panel in arrange(estimate, style)]
-    axes = new_axes(len(panels)) if ax is None else np.ravel(ax)
-    if len(axes) < len(panels):
-        raise SSANOVAError(f"The figure has {len(panels)} panels, but ax= gives {len(axes)}.")
-    for panel, axis in zip(panels, axes, strict=False):
+    axes = axes_for(len(panels), ax)
+    for panel, axis in zip(panels, axes, strict=True):
         _draw(panel, axis, style)
-    return axes[: len(panels)]
-
-
-def new_axes(count: int) -> Any:
-    """Make a figure with a grid of `count` axes."""
-    columns = 2 if count == 4 else min(count, 3)
-    rows = ceil(count / columns)
-    size = None if count == 1 else (_PANEL_INCHES[0] * columns, _PANEL_INCHES[1] * rows)
-    figure = plt.figure(figsize=size, layout="constrained")
-    return np.array([figure.add_subplot(rows, columns, place + 1) for place in range(count)])
-
-
-def literal(text: str) -> str:
-    """Escape text, so that matplotlib shows it as it is."""
-    if mpl.rcParams["text.usetex"]:
-        from ssanova.report.markup import escape_latex
-
-        return escape_latex(text)
-    return text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
+    if ax is None and len(estimates) == 1 and len(panels) > 1:  # facets are for comparing
+        limits = np.array([(*axis.get_xlim(), *axis.get_ylim()) for axis in axes])
+        low, high = limits.min(axis=0), limits.max(axis=0)
+        for axis in axes:
+            axis.set(xlim=(low[0], high[1]), ylim=(low[2], high[3]))
+    return axes
 
 
 def _draw(panel: Panel, ax: Axes, style: Style) -> None:
@@ -58,62 +47,70 @@ def _draw(panel: Panel, ax: Axes, style: Style) -> None:
     if len(panel.along) == 2:
         _surface(panel, ax)
         title.insert(0, panel.label)
+    elif style.polar:
+        _series(panel, ax, style.origin)
+        ax.set_aspect("equal")
     else:
         if panel.reference is not None:
-            ax.axhline(panel.reference, color="0.6", linewidth=0.8, zorder=0)
-        (_stack if style.stacked else _series)(panel, ax)
-        ax.set_ylabel(literal(panel.label))
+            ax.axhline(panel.reference, **GUIDE)
+        if panel.reference == 1:
+            _ratio_axis(ax)
+        if style.stacked:
+            _stack(panel, ax)
+        else:
+            _series(panel, ax)
+        _rug(panel, ax)
+        label_axis(ax.xaxis, panel.covariates[panel.along[0]])
+        ax.set_ylabel(literal(textwrap.fill(panel.label, 42)))
     ax.set_title("\n".join(map(literal, title)), fontsize="medium")
 
 
-def _positions(values: Any) -> Floats:
-    """Return where values lie on an axis."""
-    values = pd.Series(values)
-    if is_labels(values):
-        return values.cat.codes.to_numpy(dtype=float)
-    if values.dtype.kind == "M":
-        return date2num(values.dt.tz_localize(None).to_numpy())
-    return (values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values).to_numpy()
+def _ratio_axis(ax: Axes) -> None:
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(_RatioLocator())
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _label_axis(axis: Any, column: pd.Series) -> None:
-    axis.set_label_text(literal(f"{column.name}{' (days)' if column.dtype.kind == 'm' else ''}"))
-    if column.dtype.kind == "M":
-        axis.axis_date()
-        axis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
-        axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
-    elif is_labels(column):
-        texts = [show(level) for level in column.cat.categories]
-        slanted = {"rotation": 45, "ha": "right"} if sum(map(len, texts)) > 36 else {}
-        axis.set_ticks(range(len(texts)), list(map(literal, texts)), **slanted)
-        axis.axes.set_xlim(-0.5, len(texts) - 0.5)
+class _RatioLocator(LogLocator):
+    """Ticks at 1, 2 and 5, unless the axis spans so many powers of ten that they would crowd."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        return LogLocator(subs=(1, 2, 5) if vmax < 1e4 * vmin else (1,), numticks=12).tick_values(
+            vmin, vmax
+        )
 
 
-def _series(panel: Panel, ax: Axes) -> None:
-    """Draw a curve, or a point for each level, for each group."""
+def _series(panel: Panel, ax: Axes, origin: tuple[float, float] | None = None) -> None:
+    """Draw a curve, or a point for each level, for each group; about `origin` if it is polar."""
     column, groups = panel.covariates[panel.along[0]], list(subsets(panel.covariates, panel.groups))
-    positions, handles = _positions(column), []
-    results = panel.results.mask(pd.Series(~panel.supported, panel.results.index), axis=0)
-    for number, ((_, rows), dash, marker) in enumerate(
-        zip(groups, cycle(_DASHES), cycle(_MARKERS))
-    ):
+    positions, handles = positions_of(column), list[Any]()
+    results = np.where(panel.supported[:, None], panel.results, np.nan)
+    for number, ((_, rows), dash, marker) in enumerate(zip(groups, cycle(DASHES), cycle(MARKERS))):
         rows = rows[np.argsort(positions[rows])]
-        x, (mean, _, lower, upper) = positions[rows], results.to_numpy()[rows].T
+        x, (mean, _, lower, upper) = positions[rows], results[rows].T
         if is_labels(column):
             x = x + 0.5 * ((number + 0.5) / len(groups) - 0.5)
             handles.append(
                 ax.errorbar(x, mean, [mean - lower, upper - mean], fmt=marker, capsize=3)
             )
             continue
-        (line,) = ax.plot(x, mean, linestyle=dash)
-        handles.append(line)  # type: ignore[arg-type]
-        if len(groups) <= _MOST_BANDS:
-            ax.fill_between(x, lower, upper, color=line.get_color(), alpha=0.2, linewidth=0)
+        handles += ax.plot(
+            *((x, mean) if origin is None else _in_plane(x, mean, origin)), linestyle=dash
+        )
+        paint = {"color": handles[-1].get_color(), "alpha": 0.2, "linewidth": 0}
+        if len(groups) <= _MOST_BANDS and origin is None:
+            ax.fill_between(x, lower, upper, **paint)
+        elif len(groups) <= _MOST_BANDS and origin is not None:
+            outline = _in_plane(np.append(x, x[::-1]), np.append(lower, upper[::-1]), origin)
+            ax.fill(*outline[:, ~np.isnan(outline[0])], **paint)
     if panel.groups and len(groups) <= _MOST_BANDS:
         labels = [_legend_entry(panel.groups, values) for values, _ in groups]
         ax.legend(handles, labels, frameon=False, fontsize="small")
-    _rug(panel, ax, positions)
-    _label_axis(ax.xaxis, column)
+
+
+def _in_plane(angles: Floats, radii: Floats, origin: tuple[float, float]) -> Floats:
+    return np.array([origin[0] + radii * np.cos(angles), origin[1] + radii * np.sin(angles)])
 
 
 def _legend_entry(names: list[str], values: tuple[Any, ...]) -> str:
@@ -124,7 +121,7 @@ def _legend_entry(names: list[str], values: tuple[Any, ...]) -> str:
 def _stack(panel: Panel, ax: Axes) -> None:
     """Pile up the classes, from dark to light, and name each inside its band."""
     column, groups = panel.covariates[panel.along[0]], list(subsets(panel.covariates, panel.groups))
-    positions, bottom = _positions(column), np.zeros(len(groups[0][1]))
+    positions, bottom = positions_of(column), np.zeros(len(groups[0][1]))
     for (values, rows), shade in zip(groups, np.linspace(0.3, 0.95, len(groups)), strict=True):
         rows = rows[np.argsort(positions[rows])]
         x, height = positions[rows], panel.results["mean"].to_numpy()[rows]
@@ -142,14 +139,12 @@ def _stack(panel: Panel, ax: Axes) -> None:
         )
         bottom = bottom + height
     ax.set_ylim(0, 1)
-    _rug(panel, ax, positions)
-    _label_axis(ax.xaxis, column)
 
 
-def _rug(panel: Panel, ax: Axes, positions: Floats) -> None:
+def _rug(panel: Panel, ax: Axes) -> None:
     name = panel.along[0]
     if name in panel.rugs and not is_labels(panel.covariates[name]):
-        rug = _positions(panel.rugs[name])
+        rug, positions = positions_of(panel.rugs[name]), positions_of(panel.covariates[name])
         rug = rug[(rug >= np.nanmin(positions)) & (rug <= np.nanmax(positions))]
         ink = mpl.rcParams["axes.edgecolor"]
         ax.vlines(rug, 0, 0.025, transform=ax.get_xaxis_transform(), color=ink, lw=0.5, alpha=0.5)
@@ -158,7 +153,7 @@ def _rug(panel: Panel, ax: Axes, positions: Floats) -> None:
 def _surface(panel: Panel, ax: Axes) -> None:
     """Draw labelled contours, leaving blank whatever is far from the data."""
     columns = [panel.covariates[name] for name in panel.along]
-    (x, across), (y, up) = (np.unique(_positions(c), return_inverse=True) for c in columns)
+    (x, across), (y, up) = (np.unique(positions_of(c), return_inverse=True) for c in columns)
     if len(x) * len(y) > 4 * len(across):
         raise SSANOVAError(
             f"A surface needs a grid of {' and '.join(panel.along)}: pass at= a dict."
@@ -167,7 +162,7 @@ def _surface(panel: Panel, ax: Axes) -> None:
     heights[up, across] = np.where(panel.supported, panel.results["mean"], np.nan)
     if np.isfinite(heights).any():
         style: dict[str, Any] = {"alpha": 0.75}
-        if panel.reference is not None:
+        if panel.reference == 0:
             reach = np.nanmax(np.abs(heights - panel.reference))
             style = {
                 "cmap": "RdBu_r",
@@ -177,7 +172,7 @@ def _surface(panel: Panel, ax: Axes) -> None:
         lines = ax.contour(x, y, heights, levels=filled.levels, colors="0.1", linewidths=0.6)
         ax.clabel(lines, fontsize="x-small", fmt="%g")
     if all(name in panel.rugs for name in panel.along):
-        points = (_positions(panel.rugs[name]) for name in panel.along)
+        points = (positions_of(panel.rugs[name]) for name in panel.along)
         ax.plot(*points, ".", color="0.1", markersize=1.5, alpha=0.35, scalex=False, scaley=False)
-    _label_axis(ax.xaxis, columns[0])
-    _label_axis(ax.yaxis, columns[1])
+    label_axis(ax.xaxis, columns[0])
+    label_axis(ax.yaxis, columns[1])

@@ -1,17 +1,17 @@
 """Decide what goes on each axis and in each panel of an estimate's figure."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ssanova.errors import SSANOVAError
+from ssanova.errors import SSANOVAError, check_choice
 from ssanova.frame.columns import Values, label_text
 from ssanova.report.estimate import COLUMNS, OUTCOME, Estimate, Style
+from ssanova.report.regions import subsets
 
-_MOST_SLICES = 8  # a number with no more values than this is shown as a set of curves
+MOST_SLICES = 8  # a number with no more values than this is shown as a set of curves
 _MOST_PANELS = 36
 
 
@@ -59,31 +59,29 @@ def is_labels(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def subsets(frame: pd.DataFrame, names: list[str]) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Yield each combination of the named columns' values, with its rows' positions."""
-    if not names:
-        yield (), np.arange(len(frame))
-        return
-    for values, rows in frame.reset_index(drop=True).groupby(names, observed=True):
-        yield values, rows.index.to_numpy()
-
-
 def arrange(estimate: Estimate, style: Style) -> list[Panel]:
     """Split an estimate into panels."""
-    frame = estimate.summary_frame(style.alpha).reset_index(drop=True)
-    if len(estimate._outcomes) > 1 and np.allclose(
-        estimate._values, estimate._values[0], rtol=1e-9
-    ):
+    frame, values = (
+        estimate.summary_frame(style.alpha, style.simultaneous),
+        estimate._computed.values,
+    )
+    frame = frame.reset_index(drop=True)
+    if len(values) > 1 and np.allclose(values, values[0], rtol=1e-9, atol=1e-12, equal_nan=True):
         frame = frame[: len(estimate.grid)].drop(columns=OUTCOME)  # one curve serves them all
     covariates, results = frame.drop(columns=list(COLUMNS)), frame[list(COLUMNS)]
     backdrop, counts = estimate._backdrop(), covariates.nunique()
     supported = np.resize(True if backdrop.supported is None else backdrop.supported, len(frame))
-    held = [name for name in covariates if counts[name] == 1]
-    along, rest = _axes(covariates.drop(columns=held))
+    asked = [style.facet] if isinstance(style.facet, str) else list(style.facet)
+    for name in asked:
+        check_choice("facet", name, list(covariates))
+    held = [name for name in covariates if counts[name] == 1 and name not in asked]
+    along, rest = _axes(covariates.drop(columns=held + asked))
     if style.stacked:
         _check_stackable(estimate, along)
         rest.sort(key=lambda name: name != OUTCOME)
-    groups, facets = ([], rest) if len(along) == 2 else (rest[:1], rest[1:])
+    if style.polar and (len(along) > 1 or covariates[along[0]].dtype.kind != "f"):
+        raise SSANOVAError("polar=True needs curves along one number, the angle in radians.")
+    groups, facets = ([], asked + rest) if len(along) == 2 else (rest[:1], asked + rest[1:])
     if facets and len(covariates[facets].drop_duplicates()) > _MOST_PANELS:
         raise SSANOVAError(
             f"A figure of {estimate.label} would need over {_MOST_PANELS} panels. "
@@ -108,7 +106,7 @@ def arrange(estimate: Estimate, style: Style) -> list[Panel]:
 
 
 def _check_stackable(estimate: Estimate, along: list[str]) -> None:
-    totals = estimate._scale.inverse(estimate._values).sum(axis=0)
+    totals = estimate._quantity.scale.inverse(estimate._computed.values).sum(axis=0)
     if len(along) > 1 or along == [OUTCOME] or not np.allclose(totals[~np.isnan(totals)], 1):
         raise SSANOVAError("stacked=True needs the probabilities of classes over one covariate.")
 
@@ -118,6 +116,6 @@ def _axes(varying: pd.DataFrame) -> tuple[list[str], list[str]]:
     if varying.columns.empty:
         raise SSANOVAError("No covariate varies, so there is nothing to plot. Use effect(name).")
     numbers = [name for name in varying if not is_labels(varying[name])]
-    along = [name for name in numbers if varying[name].nunique() > _MOST_SLICES][:2]
+    along = [name for name in numbers if varying[name].nunique() > MOST_SLICES][:2]
     along = along or numbers[:1] or [varying.columns[0]]
     return along, [name for name in varying if name not in along]

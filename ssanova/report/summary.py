@@ -1,4 +1,4 @@
-"""The summary of a fit."""
+"""Tables that print as text, and convert to HTML, LaTeX and Markdown."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ import pandas as pd
 
 from ssanova.report import markup
 from ssanova.report.markup import Page, Sheet
+from ssanova.report.panels import show
 
 
 def significant(value: float, digits: int = 4) -> str:
@@ -22,7 +23,8 @@ def significant(value: float, digits: int = 4) -> str:
     return f"{value:.{max(digits - 1 - magnitude, 0)}f}"
 
 
-def _pvalue(value: float) -> str:
+def pvalue_text(value: float) -> str:
+    """Round a p-value to four places."""
     return "<0.0001" if value < 1e-4 else f"{value:.4f}"
 
 
@@ -31,26 +33,33 @@ def _two_places(value: float) -> str:
 
 
 _FORMATS: dict[str, Callable[[float], str]] = {
-    **dict.fromkeys(("P>|z|", "P>|t|", "pvalue", "nonlinear_pvalue"), _pvalue),
-    **dict.fromkeys(("z", "t", "edf", "statistic"), _two_places),
+    **dict.fromkeys(("P>|z|", "P>|t|", "pvalue", "nonlinear_pvalue"), pvalue_text),
+    **dict.fromkeys(("z", "t", "edf", "statistic", "llf", "aic", "delta_aic", "bic"), _two_places),
 }
 _HEADINGS = {"pvalue": "p-value", "nonlinear_pvalue": "non-linear p"}
 
 
-def _sheet(table: pd.DataFrame) -> Sheet:
-    formats = [_FORMATS.get(name, significant) for name in table.columns]
-    rows = [
-        [
-            str(label),
-            *("" if np.isnan(v) else show(v) for show, v in zip(formats, row, strict=True)),
+def _cells(column: pd.Series) -> list[str]:
+    spell: Any = _FORMATS.get(str(column.name), significant) if column.dtype.kind == "f" else show
+    return ["" if pd.isna(value) else spell(value) for value in column]
+
+
+def sheet_of(table: pd.DataFrame) -> Sheet:
+    """Round a table. Its index is shown, unless it only counts the rows."""
+    columns = [column for _, column in table.items()]
+    if table.index.name or not isinstance(table.index, pd.RangeIndex):
+        levels = table.index.to_frame(index=False).astype(object)
+        columns[:0] = [
+            c.rename(name or "")
+            for (_, c), name in zip(levels.items(), table.index.names, strict=True)
         ]
-        for label, row in zip(table.index, table.to_numpy(), strict=True)
-    ]
-    header = [str(table.index.name or ""), *(_HEADINGS.get(name, name) for name in table.columns)]
-    return Sheet(header, rows, "l" + "r" * len(formats))
+    header = [_HEADINGS.get(str(column.name), str(column.name)) for column in columns]
+    alignment = "".join("r" if column.dtype.kind in "fiu" else "l" for column in columns)
+    return Sheet(header, list(zip(*map(_cells, columns), strict=True)), alignment)
 
 
-def _fact(value: Any) -> str:
+def fact_text(value: Any) -> str:
+    """Spell one of the statistics of a fit."""
     if isinstance(value, float):
         return significant(value, 5)
     return f"{value:,}" if isinstance(value, int) else str(value)
@@ -70,27 +79,40 @@ class Summary:
     _facts: Mapping[str, Any]
     _tables: Sequence[pd.DataFrame]
     notes: Sequence[str]
+    _sheets: Sequence[Sheet] = ()  # the tables as text, if they are not simply rounded
 
     @property
     def tables(self) -> list[pd.DataFrame]:
-        """The unrounded tables: the fit statistics, the parameters and the terms."""
-        facts = pd.DataFrame({"value": pd.Series(self._facts, dtype=object)})
-        return [facts, *(table.copy() for table in self._tables)]
+        """The unrounded tables. Those of a fit are its statistics, parameters and terms."""
+        facts = (
+            [pd.DataFrame({"value": pd.Series(self._facts, dtype=object)})] if self._facts else []
+        )
+        return [*facts, *(table.copy() for table in self._tables)]
 
     def _page(self) -> Page:
-        pairs = [(name, _fact(value)) for name, value in self._facts.items()]
+        pairs = [(name, fact_text(value)) for name, value in self._facts.items()]
         half = (len(pairs) + 1) // 2
         rows = [[*a, *b] for a, b in zip_longest(pairs[:half], pairs[half:], fillvalue=("", ""))]
-        sheets = [_sheet(table) for table in self._tables if len(table)]
-        return Page(self._title, [Sheet([], rows, "lrlr"), *sheets], self.notes)
+        sheets = self._sheets or [
+            sheet_of(table) for table in self._tables if len(table) or not rows
+        ]
+        return Page(self._title, [Sheet([], rows, "lrlr"), *sheets] if rows else sheets, self.notes)
 
     def as_text(self) -> str:
-        """Return the summary in fixed-width columns."""
+        """Return the tables in fixed-width columns."""
         return markup.as_text(self._page())
 
     def as_html(self) -> str:
-        """Return the summary as an HTML fragment."""
+        """Return the tables as an HTML fragment."""
         return markup.as_html(self._page())
+
+    def as_latex(self) -> str:
+        """Return a LaTeX table, which needs the booktabs package."""
+        return markup.as_latex(self._page())
+
+    def as_markdown(self) -> str:
+        """Return the tables as GitHub-flavoured Markdown."""
+        return markup.as_markdown(self._page())
 
     def __repr__(self) -> str:
         return self.as_text()

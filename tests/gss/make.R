@@ -38,3 +38,26 @@ for (name in names(cases)) {
   figures <- do.call(record, cases[[name]])
   writeLines(toJSON(figures, digits = 10, auto_unbox = TRUE), paste0(name, ".json"))
 }
+
+# Projections use gss's default number of random knots, so each is recorded for several seeds.
+structures <- list(
+  nox = list(c("comp", "equi"), "equi"),
+  ozone = list(c("sbtp", "ibht", "dgpg"), c("sbtp", "ibht"), c("ibht", "dgpg", "vsty")),
+  wesdr_interaction = list(c("dur", "bmi", "gly"), c("dur", "gly"), "gly"),
+  pima = list(c("glu", "age"), c("age", "bmi"))
+)
+geometry <- function(name) {
+  formula <- cases[[name]][[1]]
+  data <- cases[[name]][[2]]
+  refit <- function(...) {
+    if (all(data$y %in% 0:1)) gssanova(formula, "binomial", data = data, ...) else ssanova(formula, data = data, ...)
+  }
+  fits <- lapply(1:5, function(seed) refit(seed = seed))
+  ratios <- lapply(structures[[name]], function(terms) {
+    list(terms = I(terms), ratios = sapply(fits, function(fit) project(fit, terms)$ratio))
+  })
+  found <- summary(refit(id.basis = seq_len(nrow(data))), diagnostics = TRUE)
+  list(projections = ratios, terms = names(found$pi), share = found$pi, concurvity = found$kappa,
+       cosines = as.matrix(found$cosines))
+}
+writeLines(toJSON(sapply(names(structures), geometry, simplify = FALSE), digits = 6), "_geometry.json")

@@ -1,0 +1,170 @@
+"""The level and power of the term tests, and the coverage of simultaneous bands.
+
+Usage: python -m benchmarks.calibration {level,bands,robust,power} [REPLICATES] [ROWS ...]
+Each figure is the percentage of replicates that reject at 5%, or whose band holds the curve.
+"""
+
+import io
+import sys
+import tempfile
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import ssanova as ss
+from benchmarks.peers import run_script
+
+FAMILIES = ("gaussian", "bernoulli", "poisson", "multinomial")
+FORMULA = "y ~ s(a) * s(b) + s(c) + s(d) + s(e)"
+NOISE = {"gaussian": 1.0, "bernoulli": 2.2, "poisson": 0.6, "multinomial": 2.4}  # per row
+
+
+def covariates(rng, rows):
+    """Return five covariates, correlated at about 0.4; a, b and e are skewed."""
+    z = np.sqrt(0.4) * rng.normal(size=rows) + np.sqrt(0.6) * rng.normal(size=(5, rows))
+    columns = (
+        np.exp(z[0] / 2),
+        np.log1p(np.exp(2 * z[1])),
+        z[2],
+        expit(1.7 * z[3]),
+        np.exp(z[4] / 2),
+    )
+    return pd.DataFrame(dict(zip("abcde", columns, strict=True)))
+
+
+def curve(a):
+    return 0.6 * np.sin(2 * a) / np.sqrt(1 + a / 2)
+
+
+def respond(rng, family, f):
+    if family == "multinomial":
+        return (np.array([0 * f, f, -f / 2]) + rng.gumbel(size=(3, len(f)))).argmax(axis=0)
+    if family == "poisson":
+        return rng.poisson(np.exp(1 + f))
+    return (
+        f + rng.normal(size=len(f))
+        if family == "gaussian"
+        else 1 * (f + rng.logistic(size=len(f)) > 0)
+    )
+
+
+def null_data(rng, family, rows):
+    """Make c linear, d and e irrelevant, and a and b additive."""
+    data = covariates(rng, rows)
+    return data.assign(y=respond(rng, family, curve(data.a) + 0.5 * np.exp(-data.b) + 0.3 * data.c))
+
+
+def null_tests(fit):
+    tests = fit.anova()
+    found = {
+        "term": tests.pvalue[["s(d)", "s(e)"]],
+        "curvature": tests.nonlinear_pvalue[["s(c)", "s(d)", "s(e)"]],
+        "interaction": tests.pvalue[["s(a):s(b)"]],
+        "its curvature": tests.nonlinear_pvalue[["s(a):s(b)"]],
+    }
+    if "1: s(d)" in tests.index:
+        found["one class"] = tests.pvalue[["1: s(d)", "2: s(e)", "0: s(a):s(b)"]]
+    return {name: 100 * (p < 0.05).mean() if fit.converged else np.nan for name, p in found.items()}
+
+
+def level(rng, family, rows):
+    fit = ss.SSANOVA(FORMULA, null_data(rng, family, rows), family).fit()
+    nested = ss.compare(fit.update("y ~ s(a) + s(b) + lin(c)"), fit).pvalue.iloc[1]
+    return null_tests(fit) | {"compare": 100.0 * (nested < 0.05) if fit.converged else np.nan}
+
+
+def bands(rng, family, rows):
+    data = null_data(rng, family, rows)
+    family = ss.families.Multinomial(base=0) if family == "multinomial" else family
+    fit, found = ss.SSANOVA("y ~ s(a) + s(b) + s(c)", data, family).fit(), {}
+    prefix = "" if isinstance(family, str) else "1: "
+    for name, truth in (("a", curve), ("b", lambda b: 0.5 * np.exp(-b)), ("c", lambda c: 0.3 * c)):
+        table = fit.component(f"{prefix}s({name})").summary_frame(simultaneous=True)
+        centred = truth(table[name]) - truth(data[name]).mean()
+        found[f"s({name})"] = (
+            100.0 * centred.between(table.mean_ci_lower, table.mean_ci_upper).all()
+        )
+    return found
+
+
+def robust(rng, design, rows):
+    """Test under 40 clusters that share errors and covariates, or under sampling weights."""
+    family, kind = design.split()
+    data, cluster = covariates(rng, rows), np.arange(rows) % 40
+    f, options = curve(data.a) + 0.5 * np.exp(-data.b) + 0.3 * data.c, {"clusters": cluster}
+    if kind == "clusters":
+        data["d"] = 0.7 * rng.uniform(size=40)[cluster] + 0.3 * data.d
+        data["g"] = np.array(list("abc"))[cluster % 3]
+        f = f + 0.5 * rng.normal(size=40)[cluster]
+    else:
+        data["g"], options = (
+            rng.choice(list("abc"), rows),
+            {"sampling_weights": rng.lognormal(0, 0.7, rows)},
+        )
+    fit = ss.SSANOVA(
+        FORMULA + " + g", data.assign(y=respond(rng, family, f)), family, **options
+    ).fit()
+    return null_tests(fit) | {"factor": 100.0 * (fit.anova().pvalue["g"] < 0.05)}
+
+
+def weak_effects(rng, family, rows):
+    """Give c, d and the interaction effects that a test finds about half of the time."""
+    data, size = covariates(rng, rows), NOISE[family] / np.sqrt(rows)
+    weak = (
+        4 * np.tanh(data.c)
+        + 4.5 * np.sin(7 * data.d)
+        + 6 * np.tanh(data.a - 1) * np.tanh(data.b - 1) * 2
+    )
+    return data.assign(y=respond(rng, family, curve(data.a) + 0.5 * np.exp(-data.b) + size * weak))
+
+
+def power(family, rows, replicates):
+    sets = [weak_effects(np.random.default_rng(seed), family, rows) for seed in range(replicates)]
+    prefix, ours = "1: " * (family == "multinomial"), []
+    for data in sets:
+        tests = (
+            ss.SSANOVA(FORMULA, data, ss.families.Multinomial(base=0) if prefix else family)
+            .fit()
+            .anova()
+        )
+        c, d, both, e = (tests.loc[prefix + term] for term in ("s(c)", "s(d)", "s(a):s(b)", "s(e)"))
+        ours.append([c.pvalue, d.pvalue, d.nonlinear_pvalue, both.pvalue, e.pvalue])
+    with tempfile.NamedTemporaryFile() as file:
+        pd.concat(sets, keys=range(replicates), names=["replicate"]).to_csv(file.name)
+        theirs = pd.read_csv(io.StringIO(run_script("calibration.R", file.name, family)))
+    both = pd.concat({"ours": pd.DataFrame(ours, columns=theirs.columns), "mgcv": theirs}, axis=1)
+    return (100 * (both < 0.05).mean()).swaplevel().loc[theirs.columns]
+
+
+def main(study, replicates=1000, *sizes):
+    warnings.simplefilter("ignore", ss.SSANOVAWarning)
+    designs = FAMILIES
+    if study == "robust":
+        designs = [
+            f"{family} {kind}" for family in FAMILIES[:3] for kind in ("clusters", "sampling")
+        ]
+    for rows in map(
+        int, sizes or {"power": (100, 500), "robust": (1000,)}.get(study, (100, 500, 5000))
+    ):
+        found = {}
+        for design in designs:
+            if study == "power":
+                found[design] = power(design, rows, int(replicates))
+            else:
+                runs = (
+                    globals()[study](np.random.default_rng(s), design, rows)
+                    for s in range(int(replicates))
+                )
+                found[design] = pd.DataFrame(runs).mean()
+        print(
+            f"{rows} rows",
+            pd.DataFrame(found).T.round(1).to_string(na_rep=""),
+            sep="\n",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,82 @@
+"""The factors of a term, and mgcv's ways of spelling them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ssanova.errors import FormulaError, unknown
+from ssanova.formula.expressions import Expression
+
+DOT = replace(Expression.of_column("."), text=".")
+
+_BASES = ("cr", "tp", "cc", "re", "fs")
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One factor of a term: ``s(x, k=5)``, or a bare expression, whose `keyword` is empty.
+
+    Options play no part in its identity, so they need to be written only once.
+    """
+
+    keyword: str
+    arguments: tuple[Expression, ...]
+    options: dict[str, Expression] = field(default_factory=dict, compare=False)
+    by: Expression | None = None
+
+    @property
+    def label(self) -> str:
+        """The name of the factor in tables."""
+        inside = ", ".join(argument.text for argument in self.arguments)
+        inside += f", by={self.by.text}" if self.by else ""
+        return f"{self.keyword}({inside})" if self.keyword else inside
+
+    @property
+    def is_dot(self) -> bool:
+        """Whether the factor stands for the remaining columns."""
+        return self.arguments == (DOT,)
+
+
+def from_mgcv(factor: Factor) -> list[Factor | str]:
+    """Rewrite ``te``, ``ti``, ``by=`` and ``bs=`` as our factors, with the signs between them."""
+    if factor.keyword not in ("s", "te", "ti"):
+        return [factor]
+    options = dict(factor.options)
+    by, given = options.pop("by", None), options.pop("bs", None)
+    tensor = factor.keyword != "s"
+    bases = _each(given, len(factor.arguments) if tensor else 1, factor)
+    if not tensor:
+        return _with_basis(Factor("s", factor.arguments, options, by), bases[0])
+    spread = {name: _each(value, len(bases), factor) for name, value in options.items()}
+    parts: list[Factor | str] = []
+    for position, (argument, basis) in enumerate(zip(factor.arguments, bases, strict=True)):
+        own = {name: each for name, values in spread.items() if (each := values[position])}
+        parts += [
+            "*" if factor.keyword == "te" else ":",
+            *_with_basis(Factor("s", (argument,), own), basis),
+        ]
+    product: list[Factor | str] = ["(", *parts[1:], ")"]
+    return ["(", Factor("", (by,)), "*", *product, ")"] if by else product
+
+
+def _each(option: Expression | None, count: int, factor: Factor) -> list[Expression | None]:
+    """Deal an option such as ``k=c(5, 8)`` to the marginals."""
+    values: list[Any] = option.elements if option else [None]
+    if len(values) not in (1, count):
+        raise FormulaError(
+            f"In {factor.label}: give an option one value, or one for each covariate."
+        )
+    return values * (count // len(values))
+
+
+def _with_basis(factor: Factor, basis: Expression | None) -> list[Factor | str]:
+    name = basis.text.strip("'") if basis else "tp"
+    if name not in _BASES:
+        raise FormulaError(f"In {factor.label}: " + unknown("basis", name, _BASES))
+    if name == "cc":
+        return [
+            replace(factor, options={"period": Expression.of_text("'range'"), **factor.options})
+        ]
+    if name in ("cr", "tp"):
+        return [factor]
+    # mgcv takes the grouping factor first or last; it is the one that holds labels.
+    return [Factor(name, factor.arguments, factor.options if name == "fs" else {}, factor.by)]

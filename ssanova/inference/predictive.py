@@ -1,0 +1,54 @@
+"""Quantiles of a new observation, with the posterior of its linear predictor averaged out."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from ssanova.arrays import Floats
+from ssanova.families import Family
+
+_NODES, _WEIGHTS = hermegauss(11)
+
+
+def predictive_quantile(
+    family: Family, eta: Floats, errors: Floats, precision: Floats, scale: float, level: float
+) -> Floats:
+    """Return the least y whose predictive distribution function reaches `level`, by bisection.
+
+    `errors` are the standard errors of the first predictor; the others are taken as known.
+    """
+    shifts = [eta + np.eye(len(eta), 1) * node * errors for node in _NODES]
+
+    def reached(y: Floats) -> Floats:
+        levels = [family.cdf(y, shifted, precision, scale) for shifted in shifts]
+        return _WEIGHTS @ levels >= level * _WEIGHTS.sum()
+
+    centre, step = family.quantities()["mean"].at(eta)[0], family.step(precision)
+    return (
+        _bisect_positive(reached, centre)
+        if step is None
+        else step * _bisect_count(lambda k: reached(k * step), centre / step)
+    )
+
+
+def _bisect_positive(reached: Callable[[Floats], Floats], centre: Floats) -> Floats:
+    low, high = np.log(centre) - 40, np.log(centre) + 40
+    for _ in range(30):
+        middle = (low + high) / 2
+        above = reached(np.exp(middle))
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return np.exp(high)
+
+
+def _bisect_count(reached: Callable[[Floats], Floats], centre: Floats) -> Floats:
+    low, high = np.full(len(centre), -1.0), np.ceil(centre) + 1
+    for _ in range(60):
+        if (above := reached(high)).all():
+            break
+        low, high = np.where(above, low, high), np.where(above, high, 2 * high)
+    while (high - low > np.maximum(1, 1e-9 * high)).any():
+        middle = np.ceil((low + high) / 2)
+        above = reached(middle)
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return high

@@ -1,0 +1,81 @@
+"""The restricted likelihood ratio of one variance component, and its null distribution.
+
+The distribution is the finite-sample one of Crainiceanu and Ruppert (2004), by simulation.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import chdtr, chdtrc, log_ndtr, ndtri
+
+from ssanova.arrays import Floats
+
+DRAWS = 8000
+_TAIL = 0.1  # share of the draws that a fitted tail replaces
+_MOST_DIRECTIONS = 60
+
+
+class LikelihoodRatio:
+    """The ratio, maximised over a grid of variances.
+
+    Parameters
+    ----------
+    spectrum : ndarray
+        The eigenvalues of the component's covariance against the noise, largest first.
+    dof : float
+        The residual degrees of freedom; infinite if the dispersion is known.
+    """
+
+    def __init__(self, spectrum: Floats, dof: float) -> None:
+        self._dof, spectrum = dof, spectrum[: int(min(len(spectrum), dof - 1))]
+        ends = np.log(spectrum[[0, -1]]) if len(spectrum) else (0, 0)
+        signal = spectrum[:, None] * np.exp(np.arange(-ends[0] - 3, -ends[1] + 12, 0.5))
+        self._shares, self._costs = signal / (1 + signal), np.log1p(signal).sum(axis=0)
+
+    def of(self, squares: Floats, total: Floats) -> Floats:
+        """Return the statistic of each row of squared scores, given its total sum of squares."""
+        count = min(squares.shape[1], len(self._shares))
+        gain = squares[:, :count] @ self._shares[:count]
+        if np.isfinite(self._dof):
+            gain = -self._dof * np.log1p(-np.minimum(gain / total[:, None], 1 - 1e-15))
+        return np.maximum((gain - self._costs).max(axis=1), 0)
+
+    def simulate(self) -> Floats:
+        """Draw the statistic under the null hypothesis, the leading direction stratified."""
+        count = min(len(self._shares), _MOST_DIRECTIONS)
+        squares, rest = _null_squares()[:count].T, np.zeros(1)
+        if np.isfinite(self._dof):
+            rest = np.random.default_rng(1).chisquare(self._dof - count, DRAWS)
+        return np.sort(self.of(squares, squares.sum(axis=1) + rest))
+
+
+@cache
+def _null_squares() -> Floats:
+    squares = np.random.default_rng(0).standard_normal((_MOST_DIRECTIONS, DRAWS)) ** 2
+    squares[0] = ndtri((np.arange(DRAWS) + 0.5) / (2 * DRAWS)) ** 2
+    return squares
+
+
+def survival(draws: Floats, free: int, statistic: float) -> float:
+    """Return P(draw + chi-squared on `free` df >= statistic).
+
+    Beyond the bulk of the sorted draws, their tail is that of a multiple of a chi-squared on
+    1 df, matched at the two points that `_TAIL` and a tenth of it cut off.
+    """
+    cut, far = draws[[-int(_TAIL * DRAWS), -int(_TAIL * DRAWS / 10)]]
+
+    def log_tail(values: Floats, multiple: Floats) -> Floats:
+        return log_ndtr(-np.sqrt(values / multiple)) - log_ndtr(-np.sqrt(cut / multiple))
+
+    multiples = np.geomspace(0.3, 30, 400)
+    multiple = multiples[np.abs(log_tail(far, multiples) - np.log(0.1)).argmin()]
+
+    def above(values: Floats) -> Floats:
+        tail = _TAIL * np.exp(log_tail(np.maximum(values, cut), multiple))
+        return np.where(values > cut, tail, 1 - draws.searchsorted(values) / DRAWS)
+
+    if not free:
+        return float(above(np.array(statistic)))
+    edges = np.linspace(0, statistic, 501)
+    masses = np.where(edges[1:] < free, np.diff(chdtr(free, edges)), -np.diff(chdtrc(free, edges)))
+    return float(masses @ above(statistic - (edges[1:] + edges[:-1]) / 2) + chdtrc(free, statistic))

@@ -1,0 +1,75 @@
+"""The variance of the scores, for sampling weights and for rows that depend on each other."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ssanova.arrays import Floats, Indices
+from ssanova.design.batches import Batch, Section
+from ssanova.design.coordinates import DenseCoordinates
+from ssanova.fitting.engine import Fit
+from ssanova.fitting.problem import Problem
+
+_BLOCK = 2048
+
+
+class Sandwich(NamedTuple):
+    """The sampling variance of the fit is ``R meat R'``, where R R' is the inverse of G.
+
+    Attributes
+    ----------
+    clusters : float
+        How many independent groups it was estimated from.
+    """
+
+    meat: Floats
+    clusters: float
+
+
+def estimate_sandwich(
+    problem: Problem, fit: Fit, clusters: Indices | None, counts: Floats
+) -> Sandwich:
+    """Sum the outer products of each cluster's score, or without `clusters` of each observation's.
+
+    `counts` are the frequency weights. The small-sample factor is that of Stata and statsmodels.
+    """
+    layout = fit.solution.layout
+    root = layout.restore(fit.solution.factorisation.root)
+    roots = [root[span] for span in layout.spans]
+    coordinates = {design: DenseCoordinates(design) for design in layout.designs}
+    meat = np.zeros((layout.size, layout.size))
+    labels = np.arange(problem.rows) if clusters is None else clusters
+    for low, high, blocks in _by_cluster(problem, labels):
+        sums = np.zeros((high - low, layout.size))
+        for block in blocks:
+            units, first = problem.units(block), block.members[0]
+            score = units.family.derivatives(units.y, block.gather(fit.residuals.functions)).score
+            weights = units.weights / (np.sqrt(counts[first]) if clusters is None else 1)
+            loadings = Section(block, problem.encoded, layout.designs, coordinates).times(roots)
+            np.add.at(sums, labels[first] - low, np.einsum("ki,kri->ir", score * weights, loadings))
+        meat += sums.T @ sums
+    observations = float(sum(counts[batch.members[0]].sum() for batch in problem.batches))
+    groups = observations if clusters is None else float(labels.max() + 1)
+    factor = groups / (groups - 1) * (observations - 1) / max(observations - fit.solution.edf, 1)
+    return Sandwich(factor * meat, groups)
+
+
+def _by_cluster(problem: Problem, labels: Indices) -> Iterator[tuple[int, int, list[Batch]]]:
+    """Yield ranges of cluster numbers, each with the blocks of its units."""
+    ordered = [batch.sorted_by(labels) for batch in problem.batches]
+    keys = [labels[batch.members[0]] for batch in ordered]
+    for low in range(0, int(labels.max()) + 1, _BLOCK):
+        ends = (key.searchsorted([low, low + _BLOCK]) for key in keys)
+        parts = (batch.part(*limits) for batch, limits in zip(ordered, ends, strict=True))
+        yield (
+            low,
+            low + _BLOCK,
+            [block for part in parts if part.count for block in part.blocks(_BLOCK)],
+        )
+
+
+def symmetric_root(matrix: Floats) -> Floats:
+    """Return a root of a matrix that is positive semidefinite up to rounding."""
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.sqrt(values.clip(0))) @ vectors.T

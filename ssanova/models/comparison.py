@@ -1,0 +1,145 @@
+"""Compare fits, and set tables for papers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.errors import SSANOVAError
+from ssanova.fitting.layout import Layout, Placed
+from ssanova.models.results import SSANOVAResults
+from ssanova.models.summary import parameter_table
+from ssanova.report.estimate import Estimate
+from ssanova.report.summary import Summary
+from ssanova.report.tables import estimate_table, side_by_side
+from ssanova.threads import serial_blas
+
+
+def compare(*fits: SSANOVAResults, **named: SSANOVAResults) -> pd.DataFrame:
+    """Compare fits to the same rows and response.
+
+    Parameters
+    ----------
+    *fits, **named : SSANOVAResults
+        The rows of the table, labelled by their formulas or by these names.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``edf``, ``deviance``, ``llf``, ``aic``, ``delta_aic`` and ``bic``. Where a fit and the one
+        before it are nested, ``statistic`` and ``pvalue`` test the terms that the larger adds.
+    """
+    labels, results = (
+        [*(_checked(fit).model.formula for fit in fits), *named],
+        [*fits, *map(_checked, named.values())],
+    )
+    if len(results) < 2:
+        raise SSANOVAError("Give two or more fits to compare.")
+    first = results[0]
+    for fit in results:
+        if (fit.nobs, fit.model.endog_names) != (
+            first.nobs,
+            first.model.endog_names,
+        ) or not _same_rows(fit, first):
+            raise SSANOVAError(
+                f"The fits must have the same response and rows, but {first.model.formula!r} uses "
+                f"{first.nobs:,} and {fit.model.formula!r} uses {fit.nobs:,}. Drop incomplete rows "
+                "before you fit either."
+            )
+    tests = [(np.nan, np.nan), *map(_nested_test, results, results[1:])]
+    rows = [
+        (f._total_edf, f.deviance, f.llf, f.aic, 0.0, f.bic, *t)
+        for f, t in zip(results, tests, strict=True)
+    ]
+    columns = ["edf", "deviance", "llf", "aic", "delta_aic", "bic", "statistic", "pvalue"]
+    table = pd.DataFrame(rows, pd.Index(labels, name="model"), columns)
+    return table.assign(delta_aic=table.aic - table.aic.min())
+
+
+def _checked(fit: Any) -> SSANOVAResults:
+    if not isinstance(fit, SSANOVAResults):
+        raise SSANOVAError(f"Expected the results of SSANOVA(...).fit(), not {type(fit).__name__}.")
+    return fit
+
+
+def _same_rows(one: SSANOVAResults, other: SSANOVAResults) -> bool:
+    if not (one.model._has_data and other.model._has_data):
+        return True
+    first, second = (fit.model._binding.sample.index for fit in (one, other))
+    return bool(first.isin(second).all() and second.isin(first).all())
+
+
+def _subspaces(layout: Layout) -> dict[Any, Placed]:
+    """Key each block by its function space, so that lin(x) is the linear part of s(x)."""
+    keys = {}
+    for placed in layout.blocks:
+        pairs = zip(placed.block.term.marginals, placed.block.subspace.parts, strict=True)
+        parts = frozenset(
+            (m.variables, p.name, p.penalised and type(m)) for m, p in pairs if p.first
+        )
+        keys[layout.functions[placed.function].name, parts] = placed
+    return keys
+
+
+def _nested_test(one: SSANOVAResults, other: SSANOVAResults) -> tuple[float, float]:
+    small, large = sorted((one, other), key=lambda fit: len(fit._posterior.layout.blocks))
+    alike = (
+        type(small.model.family) is type(large.model.family)
+        and small._predictor.whole.offsets == large._predictor.whole.offsets
+    )
+    if not (alike and large._statistics.testable and large.model._has_data):
+        return np.nan, np.nan
+    inner, outer = _subspaces(small._posterior.layout), _subspaces(large._fit.solution.layout)
+    if not set(inner) < set(outer):
+        return np.nan, np.nan
+    with serial_blas():
+        return large._tester.test([placed for key, placed in outer.items() if key not in inner])
+
+
+def table(
+    source: Any,
+    *,
+    alpha: float = 0.05,
+    simultaneous: bool = False,
+    exponentiate: bool = False,
+    caption: str = "",
+) -> Summary:
+    """Set a table that prints as text and has ``as_latex``, ``as_html`` and ``as_markdown``.
+
+    Parameters
+    ----------
+    source : Estimate, DataFrame, results, or a list or dict of results
+        Several results are set side by side, under their keys if they have any.
+    alpha : float
+        One minus the level of the intervals.
+    simultaneous : bool
+        As for `Estimate.summary_frame`.
+    exponentiate : bool
+        Show odds ratios or rate ratios in place of coefficients.
+    caption : str
+    """
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return Summary([caption] if caption else [], {}, [pd.DataFrame(source)], [])
+    if isinstance(source, Estimate):
+        return estimate_table(source, alpha, simultaneous, caption)
+    if not isinstance(source, Mapping):
+        source = {
+            f"({n})": fit
+            for n, fit in enumerate(source if isinstance(source, Sequence) else [source], 1)
+        }
+    models = {
+        str(name): (parameter_table(_checked(fit), alpha, exponentiate), fit.anova(), _totals(fit))
+        for name, fit in source.items()
+    }
+    notes = dict.fromkeys(note for fit in source.values() for note in fit.model.family.notes)
+    return side_by_side(models, alpha, caption, list(notes))
+
+
+def _totals(fit: SSANOVAResults) -> dict[str, float]:
+    return {
+        "Observations": fit.nobs,
+        "Total edf": fit._total_edf,
+        "Log-likelihood": fit.llf,
+        "AIC": fit.aic,
+    }

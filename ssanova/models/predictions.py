@@ -1,0 +1,186 @@
+"""The part of the results that is evaluated at covariate values."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from ssanova.models import contrasts, effects
+from ssanova.models.core import CoreResults
+from ssanova.models.covariates import Covariates
+from ssanova.models.predictor import Predictor, labelled
+from ssanova.report.estimate import Estimate
+
+
+class PredictiveResults(CoreResults):
+    """Predictions, and the functionals of a fit.
+
+    Wherever there is an `at`, a table is used row by row and a dict of values is crossed; a
+    covariate that is needed and not given is held at its median or most frequent level, and
+    appears in the table if the answer depends on it.
+    """
+
+    @cached_property
+    def _covariates(self) -> Covariates:
+        return Covariates(self.model._binding.encoder, self.model, {})
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._posterior, self.model.family, self._covariates, self.scale)
+
+    def predict(self, new: Any = None, which: str = "mean") -> Any:
+        """Predict the response.
+
+        Parameters
+        ----------
+        new : table, optional
+            The covariates. The default is the rows that were used.
+        which : str
+            "mean", "linear" for the link scale, or another of the family's quantities.
+
+        Returns
+        -------
+        pandas.Series, or pandas.DataFrame for a vector response
+            One value for each row, with the table's index; NaN where a covariate is missing.
+        """
+        predictor = self._predictor
+        target, grid = predictor.target(which), predictor.rows(new, predictor.whole)
+        computed = predictor.compute(
+            *predictor.evaluation(predictor.whole, target, grid), errors=False
+        )
+        return labelled(
+            target.quantity.scale.inverse(computed.values), target.quantity.outcomes, grid.index
+        )
+
+    def get_prediction(
+        self,
+        new: Any = None,
+        which: str | None = None,
+        terms: str | Sequence[str] | None = None,
+        *,
+        var_weights: Any = None,
+    ) -> Estimate:
+        """Predict with standard errors and intervals.
+
+        Parameters
+        ----------
+        new : table, optional
+            The covariates. The default is the rows that were used.
+        which : str, optional
+            As for `predict`. The default is "mean", or "linear" for a sum of `terms`.
+        terms : str or sequence of str, optional
+            Sum only these: labels of terms or subspaces, "Intercept" and ``offset(...)``.
+        var_weights : str, array or float, optional
+            The new rows' variance weights or trials, for intervals of new observations.
+
+        Returns
+        -------
+        Estimate
+            Its ``summary_frame()`` has one row for each row of `new`.
+        """
+        predictor = self._predictor
+        components = predictor.whole if terms is None else predictor.select(terms)
+        target = predictor.target(which or ("mean" if terms is None else "linear"))
+        grid = predictor.rows(new, components)
+        computed = predictor.compute(*predictor.evaluation(components, target, grid))
+        estimate = Estimate(pd.DataFrame(index=grid.index), target.quantity, computed)
+        if terms is None and target.which == "mean":
+            return predictor.with_observations(estimate, grid, new, var_weights)
+        return estimate
+
+    def component(self, term: str, at: Any = None) -> Estimate:
+        """Return one component of the decomposition, on the link scale.
+
+        Parameters
+        ----------
+        term : str
+            A label from `edf` or from `smoothing`.
+        at : table or dict, optional
+            Where to evaluate it. Covariates that it does not give run over their ranges.
+        """
+        return effects.component(self._predictor, term, at)
+
+    def effect(
+        self, *variables: str, at: Any = None, which: str = "mean", others: str = "typical"
+    ) -> Estimate:
+        """Return the fitted response as some covariates vary.
+
+        Parameters
+        ----------
+        *variables : str
+            Names of columns.
+        at : table or dict, optional
+            Values to use, for any covariate.
+        which : str
+            As for `predict`.
+        others : {"typical", "average"}
+            Hold the other covariates, with a curve for each level of an interacting factor; or
+            leave them as they are in each row of the data, and average over the rows.
+        """
+        return effects.effect(self._predictor, variables, at, which, others)
+
+    def contrast(
+        self, a: Any, b: Any, *, which: str | None = None, scale: str = "link"
+    ) -> Estimate:
+        """Return the fit at covariates `a` less that at `b`, from their joint covariance.
+
+        Parameters
+        ----------
+        a, b : table
+            Compared row by row; either may have a single row.
+        which : str, optional
+            The quantity to compare. The default is the mean, which for a pair is marginal.
+        scale : {"link", "response"}
+            Subtract log odds and log means, or the probabilities and means themselves.
+        """
+        return contrasts.contrast(self._predictor, a, b, which, scale)
+
+    def difference(
+        self,
+        factor: str | None = None,
+        levels: Sequence[Any] | None = None,
+        over: str | None = None,
+        *,
+        at: Any = None,
+        which: str | None = None,
+        scale: str = "link",
+    ) -> Estimate:
+        """Return the whole gap between two groups' curves; its ``regions`` say where they differ.
+
+        Parameters
+        ----------
+        factor : str
+            The column of groups. Omit it if `levels` are dicts.
+        levels : pair, optional
+            The result is the first less the second. Each is a level, or a dict of levels of
+            several factors. A factor with two levels defaults to its second less its first.
+        over : str, optional
+            The covariate along which to compare, over the range that both groups cover. The
+            default is the first number that interacts with the factor.
+        at, which, scale
+            As for `effect` and `contrast`.
+        """
+        return contrasts.difference(self._predictor, factor, levels, over, at, which, scale)
+
+    def ratio(
+        self, variable: str, reference: Any = None, at: Any = None, *, which: str | None = None
+    ) -> Estimate:
+        """Return the odds ratio or rate ratio of each value of a covariate against one of them.
+
+        Parameters
+        ----------
+        variable : str
+        reference : value, optional
+            Where the ratio is exactly 1. The default is the median or the most frequent level.
+        at, which
+            As for `effect` and `contrast`. `at` may also be a list of values of the variable.
+        """
+        return contrasts.ratio(self._predictor, variable, reference, at, which)
+
+    def derivative(self, variable: str, order: int = 1, at: Any = None) -> Estimate:
+        """Return the first or second derivative of the linear predictor, in a column's own units.
+
+        Splines are differentiated analytically. For a date, the unit is a day.
+        """
+        return contrasts.derivative(self._predictor, variable, order, at)

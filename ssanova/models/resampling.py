@@ -1,0 +1,252 @@
+"""Refit a model: to other data, to simulated responses, or to shuffled labels."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.arrays import Floats, Indices
+from ssanova.design.sample import column_of
+from ssanova.errors import ConvergenceWarning, DataError, SSANOVAError, warn
+from ssanova.fitting import engine
+from ssanova.fitting.newton import Status
+from ssanova.fitting.problem import Problem
+from ssanova.formula.update import substitute_dots
+from ssanova.frame.columns import label_text, read_labels
+from ssanova.inference.functionals import critical_value
+from ssanova.inference.significance import Tester
+from ssanova.models.effects import check_covariates
+from ssanova.report.estimate import Estimate
+from ssanova.threads import serial_blas
+
+if TYPE_CHECKING:
+    from ssanova.models.results import SSANOVAResults
+
+Statistic = Callable[["SSANOVAResults"], Any]
+
+_FIT_OPTIONS = ("method", "df_cost", "smoothing", "scale", "cov_type", "seed")
+
+
+def update(
+    fit: "SSANOVAResults", formula: str | None, data: Any, options: dict[str, Any]
+) -> "SSANOVAResults":
+    """Build and fit the model again, with some of its arguments replaced."""
+    model, old, tuning = fit.model, fit.model._options, fit._tuning
+    tuned = {name: options.pop(name) for name in _FIT_OPTIONS if name in options}
+    arguments = {
+        "family": old.family,
+        "measure": old.measure,
+        "missing": old.missing,
+        "context": old.context,
+    }
+    text = model.formula if formula is None else substitute_dots(formula, model.formula)
+    changed = type(model)(
+        text,
+        model._require_table() if data is None else data,
+        **{**arguments, **old.by_row, **options},
+    )
+    known = tuning.scale if model.family.has_scale or tuning.scale != 1 else None
+    fixed = {
+        label: value for label, value in tuning.fixed.items() if label in changed._smoothing_labels
+    }
+    same = {
+        "method": tuning.method,
+        "df_cost": tuning.df_cost,
+        "seed": tuning.seed,
+        "cov_type": fit.cov_type,
+    }
+    return changed.fit(**{**same, "scale": known, "smoothing": fixed, **tuned})
+
+
+def _refit(
+    fit: "SSANOVAResults", problem: Problem, columns: dict[str, Any]
+) -> "SSANOVAResults | None":
+    """Fit the same function spaces to a changed problem; give None if that has no solution."""
+    try:
+        result = engine.fit(problem, fit._tuning, near=fit._fit.solution)
+    except SSANOVAError:
+        return None
+    if result.status is not Status.CONVERGED:
+        return None
+    model, binding = copy(fit.model), fit.model._binding
+    sample = (
+        replace(binding.sample, columns=binding.sample.columns | columns)
+        if columns
+        else binding.sample
+    )
+    vars(model)["_binding"] = replace(binding, problem=problem, sample=sample)
+    return type(fit)(model, result, fit._tuning, "conditional", "")
+
+
+def _warn_of_failures(failed: int, draws: int, treatment: str) -> None:
+    if failed:
+        warn(
+            f"{failed:,} of the {draws:,} refits had no finite solution, and {treatment}.",
+            ConvergenceWarning,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """A statistic of a fit, and of each of its bootstrap refits.
+
+    Attributes
+    ----------
+    estimate : pandas.Series
+    replicates : pandas.DataFrame
+        A row for each draw; NaN where the refit had no finite solution.
+    """
+
+    estimate: pd.Series
+    replicates: pd.DataFrame
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the estimate, its bootstrap bias and standard error, and percentile limits."""
+        critical_value(alpha, np.inf)
+        values, estimate = self.replicates.to_numpy(), self.estimate.to_numpy()
+        lower, upper = np.nanquantile(values, [alpha / 2, 1 - alpha / 2], axis=0)
+        bias, se = np.nanmean(values, axis=0) - estimate, np.nanstd(values, axis=0, ddof=1)
+        columns = {
+            "estimate": estimate,
+            "bias": bias,
+            "se": se,
+            "ci_lower": lower,
+            "ci_upper": upper,
+        }
+        return pd.DataFrame(columns, self.estimate.index)
+
+    def __repr__(self) -> str:
+        return f"Parametric bootstrap of {len(self.replicates):,} draws\n{self.summary_frame()!r}"
+
+
+def _parameters_and_edf(fit: "SSANOVAResults") -> dict[str, float]:
+    smooth = {placed.term_label for placed in fit._fit.solution.layout.penalised}
+    return fit._estimates | {
+        f"edf of {k}": edf for k, edf in fit._statistics.edf.items() if k in smooth
+    }
+
+
+def _as_series(value: Any) -> pd.Series:
+    if isinstance(value, Estimate):
+        return value.summary_frame()["mean"].reset_index(drop=True)
+    return pd.Series(value if isinstance(value, pd.Series | dict) else np.ravel(value), dtype=float)
+
+
+def bootstrap(
+    fit: "SSANOVAResults", statistic: Statistic | None, draws: int, seed: int
+) -> Bootstrap:
+    """Refit to simulated responses."""
+    if fit.model._is_robust or "freq_weights" in fit.model._options.by_row:
+        raise SSANOVAError(
+            "The parametric bootstrap draws one independent response for each row, which does not "
+            "suit clusters, sampling weights or frequency weights. Use the fit's own intervals."
+        )
+    statistic, problem = statistic or _parameters_and_edf, fit.model._problem
+    estimate, rng = _as_series(statistic(fit)), np.random.default_rng(seed)
+    replicates, failed = np.full((draws, len(estimate)), np.nan), 0
+    with serial_blas():
+        for row in replicates:
+            y = np.where(np.isnan(problem.y), problem.y, fit._rows.simulate(rng, fit.scale))
+            refit = (
+                _refit(fit, problem.with_response(y), {}) if np.nanmin(y) < np.nanmax(y) else None
+            )
+            failed += refit is None
+            if refit is not None:
+                value = statistic(refit)
+                row[:] = list(value.values()) if isinstance(value, dict) else _as_series(value)
+    _warn_of_failures(failed, draws, "are left out")
+    return Bootstrap(estimate, pd.DataFrame(replicates, columns=estimate.index))
+
+
+@dataclass(frozen=True, eq=False)
+class PermutationTest:
+    """The result of a permutation test.
+
+    Attributes
+    ----------
+    statistic, pvalue : float
+    null : ndarray
+        The statistic under each permutation.
+    """
+
+    statistic: float
+    pvalue: float
+    null: Floats
+
+    def __repr__(self) -> str:
+        return f"Statistic {self.statistic:.4g}, p = {self.pvalue:.4g} from {len(self.null):,} permutations"
+
+
+def _subjects(fit: "SSANOVAResults", subject: Any) -> Indices:
+    """Return each row's subject, counted in an order that does not depend on that of the rows."""
+    sample, units = fit.model._binding.sample, fit.model.family.columns
+    if subject is not None:
+        labels = read_labels(column_of("subject", subject, fit.model._require_table()), "subject")[
+            sample.used
+        ]
+    elif sample.clusters is not None or units:
+        labels = sample.columns[units[0]] if sample.clusters is None else sample.clusters
+    elif "freq_weights" in sample.weights:
+        raise SSANOVAError("Rows with frequency weights are not exchangeable. Repeat the rows.")
+    else:
+        return np.argsort(fit.model._problem.canonical_order())
+    codes = np.asarray(pd.Categorical(labels).codes)
+    if (codes < 0).any():
+        raise DataError("The subject is missing in some of the rows that were fitted.")
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def permutation_test(
+    fit: "SSANOVAResults",
+    column: str,
+    subject: Any,
+    statistic: Statistic | None,
+    draws: int,
+    seed: int,
+) -> PermutationTest:
+    """Refit with a column's values shuffled among the subjects."""
+    check_covariates(fit._predictor, [column])
+    binding, subjects = fit.model._binding, _subjects(fit, subject)
+    values, first = binding.sample.columns[column], np.unique(subjects, return_index=True)[1]
+    if (varying := np.asarray(values != values[first][subjects])).any():
+        raise DataError(
+            f"{column!r} must have one value for each subject, but one subject has both "
+            f"{label_text(values[varying][0])} and {label_text(values[first][subjects][varying][0])}."
+        )
+    encoder, problem = binding.encoder, binding.problem
+    moved = [name for name, variable in encoder.variables.items() if column in variable.columns]
+
+    def likelihood_ratio(result: "SSANOVAResults") -> float:
+        solution = result._fit.solution
+        blocks = [p for p in solution.layout.blocks if set(p.block.term.variables) & set(moved)]
+        return (
+            Tester(solution, result.scale, result._statistics.df)
+            .test(blocks, with_pvalue=False)
+            .statistic
+        )
+
+    statistic, rng, null = (
+        statistic or likelihood_ratio,
+        np.random.default_rng(seed),
+        np.full(draws, np.inf),
+    )
+    with serial_blas():
+        observed = float(statistic(fit))
+        for draw in range(draws):
+            columns = {column: values[rng.permutation(first)[subjects]]}
+            encoded = {
+                name: encoder.variables[name].encode(
+                    binding.sample.columns | columns, encoder.context
+                )
+                for name in moved
+            }
+            if refit := _refit(fit, replace(problem, encoded=problem.encoded | encoded), columns):
+                null[draw] = statistic(refit)
+    _warn_of_failures(int(np.isinf(null).sum()), draws, "count as extreme")
+    # A permutation that reproduces the groups must count, whatever the search's tolerance.
+    return PermutationTest(
+        observed, (1 + int((null >= observed - 1e-3 * abs(observed)).sum())) / (1 + draws), null
+    )

@@ -1,0 +1,71 @@
+"""Figures that check a fit: residuals, calibration and the tuning criterion."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ssanova.arrays import Floats
+from ssanova.families import Quantity
+from ssanova.report.canvas import GUIDE, MARKERS, axes_for, literal
+
+_MOST_POINTS = 5000
+
+
+def draw_residuals(fitted: Floats, residuals: Floats, mean: Quantity, ax: Any) -> Any:
+    """Draw residuals against the fit and against normal quantiles; return the figure."""
+    scatter, quantiles = axes_for(2, ax)
+    known = ~np.isnan(residuals)
+    fitted, residuals = fitted[known], residuals[known]
+    order, ranks = np.argsort(fitted), _thinned(len(fitted))
+    dots = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.5}
+    scatter.plot(fitted[order[ranks]], residuals[order[ranks]], **dots)
+    groups = np.array_split(order, min(20, -(-len(order) // 25)))
+    scatter.plot(
+        *np.transpose([[fitted[g].mean(), residuals[g].mean()] for g in groups]), linewidth=2
+    )
+    scatter.axhline(0, **GUIDE)
+    scatter.set(xlabel=literal(f"fitted {mean.label}"), ylabel="quantile residual")
+    quantiles.plot(ndtri((ranks + 0.5) / len(fitted)), np.sort(residuals)[ranks], **dots)
+    quantiles.axline((0, 0), slope=1, **GUIDE)
+    quantiles.set(xlabel="normal quantile", ylabel="quantile residual")
+    return scatter.figure
+
+
+def _thinned(count: int) -> Any:
+    """Return evenly spaced ranks, and all of those in the two tails."""
+    tail = np.arange(min(count, _MOST_POINTS // 20))
+    return np.unique(
+        [*tail, *(count - 1 - tail), *np.linspace(0, count - 1, _MOST_POINTS).astype(int)]
+    )
+
+
+def draw_calibration(points: list[Floats], mean: Quantity, ax: Any) -> Any:
+    """Draw each outcome's bins, given their fitted means, observed means and standard errors."""
+    (ax,) = axes_for(1, ax)
+    handles = [
+        ax.errorbar(fitted, observed, 1.96 * errors, fmt=marker, capsize=2, markersize=4)
+        for (fitted, observed, errors), marker in zip(points, cycle(MARKERS))
+    ]
+    ax.axline((points[0][0, 0],) * 2, slope=1, **GUIDE)
+    ax.set(xlabel=literal(f"fitted {mean.label}"), ylabel="observed")
+    if len(points) > 1:
+        ax.legend(
+            handles,
+            [literal(f" {name}") for name in mean.outcomes],
+            frameon=False,
+            fontsize="small",
+        )
+    return ax
+
+
+def draw_criterion(
+    values: Floats, scores: Floats, chosen: float, label: str, method: str, ax: Any
+) -> Any:
+    """Draw a criterion against a smoothing parameter, and mark the value in use."""
+    (ax,) = axes_for(1, ax)
+    ax.semilogx(values, scores)
+    ax.axvline(chosen, linestyle="--", **GUIDE)
+    ax.set(xlabel=literal(f"smoothing parameter of {label}"), ylabel=f"{method.upper()} score")
+    return ax
