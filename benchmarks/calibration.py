@@ -1,11 +1,12 @@
 """The level and power of the term tests, and the coverage of simultaneous bands.
 
-Usage: python -m benchmarks.calibration {level,bands,robust,power} [REPLICATES] [ROWS ...]
+Usage: python -m benchmarks.calibration {level,bands,robust,power} [--help]
 Each figure is the percentage of replicates that reject at 5%, or whose band holds the curve.
 """
 
+import argparse
 import io
-import sys
+import itertools
 import tempfile
 import warnings
 
@@ -138,33 +139,27 @@ def power(family, rows, replicates):
     return (100 * (both < 0.05).mean()).swaplevel().loc[theirs.columns]
 
 
-def main(study, replicates=1000, *sizes):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=["level", "bands", "robust", "power"])
+    parser.add_argument("--replicates", type=int, default=1000)
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 500, 5000])
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
+    options = parser.parse_args()
     warnings.simplefilter("ignore", ss.SSANOVAWarning)
-    designs = FAMILIES
-    if study == "robust":
-        designs = [
-            f"{family} {kind}" for family in FAMILIES[:3] for kind in ("clusters", "sampling")
-        ]
-    for rows in map(
-        int, sizes or {"power": (100, 500), "robust": (1000,)}.get(study, (100, 500, 5000))
-    ):
-        found = {}
-        for design in designs:
-            if study == "power":
-                found[design] = power(design, rows, int(replicates))
-            else:
-                runs = (
-                    globals()[study](np.random.default_rng(s), design, rows)
-                    for s in range(int(replicates))
-                )
-                found[design] = pd.DataFrame(runs).mean()
-        print(
-            f"{rows} rows",
-            pd.DataFrame(found).T.round(1).to_string(na_rep=""),
-            sep="\n",
-            flush=True,
-        )
+    designs, seeds = options.families, range(options.replicates)
+    if options.study == "robust":
+        designs = [f"{family} {kind}" for family in designs for kind in ("clusters", "sampling")]
+    for rows, design in itertools.product(options.rows, designs):
+        if options.study == "power":
+            found = power(design, rows, options.replicates)
+        else:
+            study = globals()[options.study]
+            found = pd.DataFrame(
+                study(np.random.default_rng(s), design, rows) for s in seeds
+            ).mean()
+        print(f"{design}, {rows} rows:", {key: round(v, 1) for key, v in found.items()}, flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

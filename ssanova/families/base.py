@@ -88,6 +88,8 @@ class Family(ABC):
         The link, as statsmodels names it.
     has_trials : bool
         Whether the variance weights are numbers of trials, which have no default.
+    bounded : bool
+        Whether the mean is a probability.
     has_cdf : bool
         Whether the response is one number, with a `cdf`.
     has_scale : bool
@@ -113,6 +115,7 @@ class Family(ABC):
     name: ClassVar[str]
     link: ClassVar[str] = ""
     has_trials: ClassVar[bool] = False
+    bounded: ClassVar[bool] = False
     has_cdf: ClassVar[bool] = False
     has_scale: ClassVar[bool] = False
     quadratic: ClassVar[bool] = False

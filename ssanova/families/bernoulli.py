@@ -34,6 +34,7 @@ class Bernoulli(Family):
     name = "bernoulli"
     link = "Logit"
     canonical = True
+    bounded = True
     has_cdf = True
     units = "log odds"
 

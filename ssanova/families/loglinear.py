@@ -25,6 +25,7 @@ class JointBinary(Family):
     """The likelihood of ``y``, of shape (members, units), with NaN for an unobserved member."""
 
     canonical = True
+    bounded = True
     partial = True
     units = "conditional log odds"
 

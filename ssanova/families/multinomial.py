@@ -19,6 +19,7 @@ from ssanova.frame.columns import label_text
 class Classes(Family):
     """One column of class labels, whose mean is the probability of each class."""
 
+    bounded = True
     labelled = True
 
     response: str

@@ -47,9 +47,13 @@ def grow(
         index, variances = _candidates(design, placed)
         information = solution.quadratic.totals[placed.function] * variances
         energy = _energy(spectra.get(key), placed, index) / dispersion
+        # Counts can be more variable than their family allows, and that is no hidden signal.
+        noise = max(1.0, spectra[key].mean() / dispersion) if key in spectra else 1.0
         shares = information / (information + np.exp(rho))
         losses = _losses(shares, energy, term_edf[key])
-        needed = max(min(_enough(losses), _MOST_GROWTH * rank), _hidden(shares, energy, rank))
+        needed = max(
+            min(_enough(losses), _MOST_GROWTH * rank), _hidden(shares, energy / noise, rank)
+        )
         if needed > rank:
             wanting[block.term.label] = True
             label, most = block.subspace.label, min(_MOST_RANK, block.subspace.dimension)

@@ -1,7 +1,7 @@
 """Evaluate some or all of the components of a fit at new covariates."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,10 @@ class Components:
         """Choose everything, which gives the linear predictors."""
         offsets = {name for each in posterior.specifications for name in each.offsets}
         return cls(posterior, posterior.layout.blocks, sorted(offsets))
+
+    def under(self, root: Floats | None) -> "Components":
+        """Return the same sum, with another root of the covariance if one is given."""
+        return self if root is None else replace(self, posterior=replace(self.posterior, root=root))
 
     @property
     def marginals(self) -> list[Marginal]:

@@ -7,7 +7,6 @@ Intervals, simultaneous bands and draws all follow from that one form.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +39,8 @@ class Functional(ABC):
     outcomes: int
 
     @abstractmethod
-    def pieces(self) -> Iterator[Piece]:
-        """Linearise the rows, a block at a time."""
+    def pieces(self, root: Floats | None = None) -> Iterator[Piece]:
+        """Linearise the rows, a block at a time, under the posterior's root or another."""
 
     def compute(self, errors: bool = True) -> Floats:
         """Return the values and their standard errors, of shape (2, outcomes, rows)."""
@@ -64,20 +63,19 @@ class Functional(ABC):
             result[..., rows] = values + (noise @ loadings).swapaxes(0, 1)
         return result
 
-    def simultaneous_critical_value(self, alpha: float, df: float, seed: int) -> float:
-        """Return the multiple of the standard errors that holds every value at once."""
-        largest, noise = np.zeros(_BAND_DRAWS, dtype=np.float32), np.empty(0)
-        for _, values, loadings in self.pieces():
-            if not noise.size:
-                noise = self._noise(_BAND_DRAWS, loadings.shape[1], df, seed).astype(np.float32)
-            columns = np.hstack(list(loadings))
-            errors = np.linalg.norm(columns, axis=0)
-            varying = (errors > 0) & ~np.isnan(values.ravel())
-            columns = (columns[:, varying] / errors[varying]).astype(np.float32)
+    def simultaneous_reach(self, root: Floats, alpha: float, df: float, seed: int) -> Floats:
+        """Return half-widths, in proportion to the errors, that hold every value at once."""
+        noise = self._noise(_BAND_DRAWS, root.shape[1], df, seed).astype(np.float32)
+        largest, all_errors = np.zeros(_BAND_DRAWS), np.empty((self.outcomes, self.count))
+        for rows, _, loadings in self.pieces(root):
+            errors = all_errors[:, rows] = np.linalg.norm(loadings, axis=1)
+            columns = (loadings.swapaxes(0, 1)[:, errors > 0] / errors[errors > 0]).astype(
+                np.float32
+            )
             for start in range(0, columns.shape[1], _BAND_POINTS):
                 deviations = np.abs(noise @ columns[:, start : start + _BAND_POINTS])
                 largest = np.maximum(largest, deviations.max(axis=1))
-        return max(critical_value(alpha, df), float(np.quantile(largest, 1 - alpha)))
+        return all_errors * max(critical_value(alpha, df), float(np.quantile(largest, 1 - alpha)))
 
 
 @dataclass
@@ -104,8 +102,8 @@ class Evaluation(Functional):
             for block in batch.blocks(max(64, evaluator.block_rows // len(batch.wiring.feeds)))
         ]
 
-    def pieces(self) -> Iterator[Piece]:
-        evaluator = Evaluator(self.components, 0, self.order)
+    def pieces(self, root: Floats | None = None) -> Iterator[Piece]:
+        evaluator = Evaluator(self.components.under(root), 0, self.order)
         for block, link in self._tasks(evaluator):
             section = evaluator.section(block, self.encoded)
             values, jacobian = evaluator.linked(section, link)
@@ -154,9 +152,9 @@ class Difference(Functional):
         self._sides, self._scale = (first, second), scale
         self.count, self.outcomes = first.count, first.outcomes
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self, root: Floats | None = None) -> Iterator[Piece]:
         inverse, slope, _ = self._scale
-        for a, b in zip(*(side.pieces() for side in self._sides), strict=True):
+        for a, b in zip(*(side.pieces(root) for side in self._sides), strict=True):
             loadings = slope(a.values)[:, None] * a.loadings - slope(b.values)[:, None] * b.loadings
             yield Piece(a.rows, inverse(a.values) - inverse(b.values), loadings)
 
@@ -179,19 +177,15 @@ class Average(Functional):
     count: int
     outcomes: int
 
-    @cached_property
-    def _piece(self) -> Piece:
-        evaluator = Evaluator(self.evaluation(0).components, len(self.shares))
+    def pieces(self, root: Floats | None = None) -> Iterator[Piece]:
+        evaluator = Evaluator(self.evaluation(0).components.under(root), len(self.shares))
         found = [
             self.evaluation(i).average(evaluator, self.scale, self.shares)
             for i in range(self.count)
         ]
         means, loadings = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
         values = self.scale.forward(means)
-        return Piece(slice(None), values, loadings / self.scale.slope(values)[:, None])
-
-    def pieces(self) -> Iterator[Piece]:
-        yield self._piece
+        yield Piece(slice(None), values, loadings / self.scale.slope(values)[:, None])
 
 
 def critical_value(alpha: float, df: float) -> float:

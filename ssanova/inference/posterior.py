@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats
@@ -11,7 +12,9 @@ from ssanova.fitting.engine import Fit
 from ssanova.fitting.layout import Layout
 from ssanova.fitting.problem import Problem
 from ssanova.inference.sandwich import Sandwich, symmetric_root
-from ssanova.inference.uncertainty import smoothing_uncertainty
+from ssanova.inference.uncertainty import cautious_rho, smoothing_uncertainty
+
+_CAUTION = 0.1
 
 
 @archived
@@ -63,4 +66,19 @@ def build_posterior(
         restore(solution.coefficients),
         restore(root),
         df,
+    )
+
+
+def band_allowance(fit: Fit, scale: float) -> Floats:
+    """Return a root of the variance that simultaneous bands add, to allow for oversmoothing.
+
+    A band must hold the curve where its bias is worst. It takes the variance that the fit would
+    have with each smoothing parameter at the low end of its plausible range.
+    """
+    solution = fit.solution
+    rougher = fit.search.at(solution.quadratic, cautious_rho(solution, fit.search, _CAUTION))
+    wide = (rougher.solution if rougher else solution).factorisation.root
+    share = solve_triangular(wide, solution.factorisation.root)
+    return solution.layout.restore(
+        np.sqrt(scale) * wide @ symmetric_root(np.eye(len(wide)) - share @ share.T)
     )

@@ -12,7 +12,7 @@ from ssanova.arrays import Floats
 
 DRAWS = 8000
 _TAIL = 0.1  # share of the draws that a fitted tail replaces
-_MOST_DIRECTIONS = 60
+MOST_DIRECTIONS = 60
 
 
 class LikelihoodRatio:
@@ -32,26 +32,31 @@ class LikelihoodRatio:
         signal = spectrum[:, None] * np.exp(np.arange(-ends[0] - 3, -ends[1] + 12, 0.5))
         self._shares, self._costs = signal / (1 + signal), np.log1p(signal).sum(axis=0)
 
-    def of(self, squares: Floats, total: Floats) -> Floats:
+    def of(self, squares: Floats, total: Floats, grid: slice = slice(None)) -> Floats:
         """Return the statistic of each row of squared scores, given its total sum of squares."""
-        count = min(squares.shape[1], len(self._shares))
-        gain = squares[:, :count] @ self._shares[:count]
-        if np.isfinite(self._dof):
-            gain = -self._dof * np.log1p(-np.minimum(gain / total[:, None], 1 - 1e-15))
-        return np.maximum((gain - self._costs).max(axis=1), 0)
+        count, costs = min(squares.shape[1], len(self._shares)), self._costs[grid, None]
+        gain = self._shares[:count, grid].T @ squares[:, :count].T
+        if np.isinf(self._dof):
+            return np.maximum((gain - costs).max(axis=0), 0)
+        left = ((total - gain) * np.exp(np.minimum(costs / self._dof, 300))).min(axis=0)
+        return np.maximum(-self._dof * np.log(np.maximum(left / total, 1e-15)), 0)
 
     def simulate(self) -> Floats:
         """Draw the statistic under the null hypothesis, the leading direction stratified."""
-        count = min(len(self._shares), _MOST_DIRECTIONS)
+        count = min(len(self._shares), MOST_DIRECTIONS)
         squares, rest = _null_squares()[:count].T, np.zeros(1)
         if np.isfinite(self._dof):
             rest = np.random.default_rng(1).chisquare(self._dof - count, DRAWS)
-        return np.sort(self.of(squares, squares.sum(axis=1) + rest))
+        # Noise does not pay for a rough fit, unless there are few rows to spare.
+        plausible = (
+            slice(None) if self._dof < 3 * count else slice(0, 1 + self._costs.searchsorted(60))
+        )
+        return np.sort(self.of(squares, squares.sum(axis=1) + rest, plausible))
 
 
 @cache
 def _null_squares() -> Floats:
-    squares = np.random.default_rng(0).standard_normal((_MOST_DIRECTIONS, DRAWS)) ** 2
+    squares = np.random.default_rng(0).standard_normal((MOST_DIRECTIONS, DRAWS)) ** 2
     squares[0] = ndtri((np.arange(DRAWS) + 0.5) / (2 * DRAWS)) ** 2
     return squares
 

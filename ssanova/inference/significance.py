@@ -1,26 +1,29 @@
 """Likelihood-ratio tests that a term, or its curvature, is zero.
 
-In a quadratic approximation, with the other terms' smoothing held, the penalised part of a term
+In a quadratic approximation, with the other terms' smoothing fixed, the penalised part of a term
 is a variance component. Its restricted likelihood ratio is maximised afresh over that variance,
 so that the test allows for the tuning, and unpenalised coefficients add their chi-squared.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import block_diag, solve_triangular
 from scipy.special import chdtrc, chdtri, fdtrc
 
 from ssanova.arrays import Floats, Indices
 from ssanova.fitting.factorisation import upper_factor
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.passes import Passes
+from ssanova.fitting.problem import Problem
 from ssanova.fitting.restricted import expand_at_null
+from ssanova.fitting.search import Bounds, Search
 from ssanova.fitting.solution import Solution
-from ssanova.inference.ratio import DRAWS, LikelihoodRatio, survival
+from ssanova.inference.ratio import DRAWS, MOST_DIRECTIONS, LikelihoodRatio, survival
 from ssanova.inference.sandwich import Sandwich, symmetric_root
+from ssanova.inference.uncertainty import cautious_rho
 
 
 class Test(NamedTuple):
@@ -66,6 +69,8 @@ class Tester:
         understates an effect so strong that it takes the information away.
     sandwich : Sandwich or None
         If given, the variance of the scores.
+    search : Search or None
+        If given, the other terms are tuned again for each test of a smooth.
     """
 
     solution: Solution
@@ -73,6 +78,7 @@ class Tester:
     df: float
     passes: Passes | None = None
     sandwich: Sandwich | None = None
+    search: Search | None = None
 
     def test(self, blocks: Sequence[Placed], with_pvalue: bool = True) -> Test:
         """Test that all of these blocks are zero."""
@@ -83,8 +89,12 @@ class Tester:
         solution = self.solution
         if penalised and self.passes:
             solution = expand_at_null(self.passes, solution, columns)
+        if penalised and self.search and not self.sandwich:
+            solution = _retune(self.search, solution, penalised)
         form = _standardise(solution, columns, penalised)
         normals = form.whiten @ solution.coefficients / np.sqrt(self.scale)
+        if penalised and self.passes:
+            normals *= np.sqrt(1 - _overconfidence(self.passes.problem, self.solution))
         if self.sandwich:
             return self._robust(form, normals, columns, self.sandwich)
         head, tail = normals[: form.penalised], normals[form.penalised :]
@@ -94,11 +104,10 @@ class Tester:
         total = dof = np.inf
         if np.isfinite(self.df):
             # Under the null hypothesis, what the penalised part explained is noise as well.
-            dof = self.df + solution.edf - solution.layout.free_count
+            dof = self.df + self.solution.edf - solution.layout.free_count
+            fitted = self.solution
             total = (
-                self.df
-                + (solution.penalised_deviance - solution.deviance) / self.scale
-                + head @ head
+                self.df + (solution.penalised_deviance - fitted.deviance) / self.scale + head @ head
             )
             wald = _on_chi_squared_scale(wald * dof / total, free, dof)
         ratio = LikelihoodRatio(form.spectrum, dof)
@@ -134,16 +143,50 @@ class Tester:
                 wald, _wald_pvalue(wald * (groups - free) / (groups - 1), free, groups - free)
             )
         rng = np.random.default_rng(0)
-        draws = rng.standard_normal((DRAWS, len(normals))) @ symmetric_root(variance)
+        count = min(len(form.spectrum), MOST_DIRECTIONS)
+        scores = block_diag(form.axes[:, :count], np.eye(free))
+        draws = rng.standard_normal((DRAWS, count + free)) @ symmetric_root(
+            scores.T @ variance @ scores
+        )
         draws /= np.sqrt(rng.chisquare(groups - 1, (DRAWS, 1)) / (groups - 1))
-        draws = np.vstack([normals, draws])
-        # Dividing by each direction's own design effect keeps the noisy ones from drowning the rest.
-        head, tail = draws[:, : form.penalised] @ form.axes, draws[:, form.penalised :]
+        draws = np.vstack([normals @ scores, draws])
+        # Dividing by each direction's own design effect keeps noisy ones from drowning the rest.
+        head, tail = draws[:, :count], draws[:, count:]
         head, tail = (
             part**2 / np.maximum(np.mean(part[1:] ** 2, axis=0), 1e-12) for part in (head, tail)
         )
-        statistics = LikelihoodRatio(form.spectrum, np.inf).of(head, np.ones(1)) + tail.sum(axis=1)
+        statistics = LikelihoodRatio(form.spectrum[:count], np.inf).of(head, np.ones(1)) + tail.sum(
+            axis=1
+        )
         return Test(float(statistics[0]), survival(np.sort(statistics[1:]), 0, statistics[0]))
+
+
+def _overconfidence(problem: Problem, solution: Solution) -> float:
+    """Return the share by which fitted probabilities understate the variance: the mean leverage."""
+    if not problem.family.bounded:
+        return 0.0
+    functions = (
+        sum(not each.constant for each in problem.family.functions) - problem.family.symmetric
+    )
+    return min(solution.edf / (functions * float(problem.precision @ problem.frequency)), 0.5)
+
+
+def _retune(search: Search, solution: Solution, tested: Sequence[Placed]) -> Solution:
+    """Smooth the other terms as they would be without the tested one, and no more than is likely.
+
+    Otherwise the tested term takes credit for whatever they have smoothed away.
+    """
+    held = np.array([placed in tested for placed in solution.layout.penalised])
+    top = np.where(held, solution.rho + 30, search.bounds.upper)
+    null = replace(search, bounds=Bounds(np.where(held, top, search.bounds.lower), top))
+    point = null.at(solution.quadratic, null.bounds.clip(solution.rho))
+    if point is None or not null.bounds.movable.any():
+        return solution
+    point = null.descend(point, 0.01, 10)[0]
+    point = null.keep_residual_df(null.descend(null.escape(point) or point, 0.01, 10)[0])
+    rho = cautious_rho(point.solution, null, 0.5)
+    found = search.at(solution.quadratic, np.where(held, solution.rho, rho))
+    return found.solution if found else solution
 
 
 def _standardise(

@@ -1,5 +1,7 @@
 """The covariance that the coefficients gain from not knowing the smoothing parameters."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ssanova.arrays import Floats
@@ -18,20 +20,36 @@ def smoothing_uncertainty(solution: Solution, search: Search) -> Floats:
     prior that is flat in the square root of its edf. Unlike a correction from the curvature at
     the optimum, this does not vanish when a block is estimated to be zero.
     """
-    like, bounds, roots = search.criterion, search.bounds, []
+    roots = []
+    for _, _, profile, weights in _posteriors(solution, search):
+        changes = profile.changes() * np.sqrt(weights)
+        axes = np.linalg.eigh(changes.T @ solution.quadratic.information @ changes)[1]
+        roots.append(changes @ axes[:, -_DIRECTIONS:])
+    return np.hstack(roots)
+
+
+def cautious_rho(solution: Solution, search: Search, level: float) -> Floats:
+    """Lower each smoothing parameter to this quantile of its posterior, if that is lower."""
+    rho = solution.rho.copy()
+    for block, shifts, _, weights in _posteriors(solution, search):
+        rho[block] += min(0, np.interp(level, weights.cumsum(), shifts)) if weights.any() else 0
+    return rho
+
+
+def _posteriors(
+    solution: Solution, search: Search
+) -> Iterator[tuple[int, Floats, Profile, Floats]]:
+    """Yield each tuned block, shifts of its rho, the fits there and their probabilities."""
+    like, bounds = search.criterion, search.bounds
     reml = REML(like.observations, like.free, like.df_cost, like.scale)
     for block in np.flatnonzero(bounds.movable).tolist():
         low, high = np.array([bounds.lower[block], bounds.upper[block]]) - solution.rho[block]
-        profile = Profile(
-            solution, block, _SPACING * np.arange(low // _SPACING, high // _SPACING + 2)
-        )
+        shifts = _SPACING * np.arange(low // _SPACING, high // _SPACING + 2)
+        profile = Profile(solution, block, shifts)
         # A minimum that the search declined counts for no more than the one it took.
         excess, edf = np.maximum(reml.score(profile) - reml.score(solution), 0), profile.edf
         prior = np.abs(np.gradient(np.sqrt(edf - edf.min() + 1e-4))) * (
             edf < search.most_edf + 1e-3
         )
         weights = np.exp(-excess / 2) * prior
-        changes = profile.changes() * np.sqrt(weights / max(weights.sum(), 1e-300))
-        axes = np.linalg.eigh(changes.T @ solution.quadratic.information @ changes)[1]
-        roots.append(changes @ axes[:, -_DIRECTIONS:])
-    return np.hstack(roots)
+        yield block, shifts, profile, weights / max(weights.sum(), 1e-300)

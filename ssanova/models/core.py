@@ -1,5 +1,6 @@
 """The state of a fit's results, and the statistics and parameters that they report."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,13 +11,14 @@ from scipy.special import ndtr, stdtr
 from ssanova.arrays import Floats
 from ssanova.families.quantities import IDENTITY
 from ssanova.fitting import engine
+from ssanova.fitting.criteria import REML
 from ssanova.fitting.engine import Fit
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Tuning
 from ssanova.inference.functionals import critical_value
 from ssanova.inference.parameters import parameter_map
-from ssanova.inference.posterior import Posterior, build_posterior
+from ssanova.inference.posterior import Posterior, band_allowance, build_posterior
 from ssanova.inference.sandwich import Sandwich, estimate_sandwich
 from ssanova.inference.significance import NO_TEST, Tester
 from ssanova.models.statistics import Statistics, compute_statistics
@@ -81,6 +83,17 @@ class CoreResults:
             return build_posterior(
                 self.model._problem, self._fit, known.scale, df, widen, self._sandwich
             )
+
+    @cached_property
+    def _allowance(self) -> Floats:
+        known = self._statistics
+        if self.cov_type == "conditional" or not (known.testable and known.tuned):
+            return self._posterior.root[:, :0]
+        with serial_blas():
+            return band_allowance(self._fit, known.scale)
+
+    def _band_root(self) -> Floats:
+        return np.hstack([self._posterior.root, self._allowance])
 
     # The fit as a whole
 
@@ -176,7 +189,12 @@ class CoreResults:
         scant = problem.observations <= 20_000 or solution.quadratic.totals.max() < 500
         if scant and not problem.family.has_scale and not self._sandwich:
             passes = Passes(problem, solution.layout)
-        return Tester(solution, self.scale, self._statistics.df, passes, self._sandwich)
+        # The null hypothesis is tuned by REML, whose behaviour the tests' levels were measured under.
+        like = self._fit.search.criterion
+        search = replace(
+            self._fit.search, criterion=REML(like.observations, like.free, 1.0, like.scale)
+        )
+        return Tester(solution, self.scale, self._statistics.df, passes, self._sandwich, search)
 
     @cached_property
     def _tests(self) -> dict[str, list[float]]:

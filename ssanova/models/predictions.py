@@ -27,7 +27,9 @@ class PredictiveResults(CoreResults):
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self._posterior, self.model.family, self._covariates, self.scale)
+        return Predictor(
+            self._posterior, self.model.family, self._covariates, self.scale, self._band_root
+        )
 
     def predict(self, new: Any = None, which: str = "mean") -> Any:
         """Predict the response.

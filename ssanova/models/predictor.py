@@ -1,6 +1,6 @@
 """Evaluate a fit on a grid, given the names of its terms and quantities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -57,6 +57,7 @@ class Predictor:
     family: Family
     covariates: Covariates
     scale: float
+    band_root: Callable[[], Floats]
 
     @cached_property
     def whole(self) -> Components:
@@ -157,7 +158,9 @@ class Predictor:
                 "their values are NaN.",
                 ExtrapolationWarning,
             )
-        return Computed(functional, complete, result[0], result[-1], self.posterior.df)
+        return Computed(
+            functional, complete, result[0], result[-1], self.posterior.df, self.band_root
+        )
 
     def estimate(self, components: Components, target: Target, grid: Grid) -> Estimate:
         """Return a quantity over a grid."""

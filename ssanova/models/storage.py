@@ -42,6 +42,7 @@ def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) 
         "tuning": fit._tuning,
         "statistics": fit._statistics,
         "posterior": fit._posterior,
+        "allowance": fit._allowance,
         "parameters": fit._parameters,
         "tests": fit._tests,
         "data": _stored_data(model) if include_data else None,
@@ -101,7 +102,7 @@ def _rebuild(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
     vars(results).update(
         {
             f"_{name}": state[name]
-            for name in ("tuning", "statistics", "posterior", "parameters", "tests")
+            for name in ("tuning", "statistics", "posterior", "allowance", "parameters", "tests")
         },
         model=model,
         cov_type=state["cov_type"],

@@ -56,6 +56,7 @@ class Computed:
     values: Floats
     errors: Floats
     df: float
+    band_root: Callable[[], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +94,12 @@ class Estimate:
 
     def _reach(self, alpha: float, simultaneous: bool, seed: int) -> Floats:
         computed = self._computed
-        multiple = critical_value(alpha, computed.df)
+        reach = critical_value(alpha, computed.df) * computed.errors
         if simultaneous:
+            options = computed.band_root(), alpha, computed.df, check_whole("seed", seed)
             with serial_blas():
-                seed = check_whole("seed", seed)
-                multiple = computed.functional.simultaneous_critical_value(alpha, computed.df, seed)
-        return multiple * computed.errors.ravel()
+                reach[:, computed.complete] = computed.functional.simultaneous_reach(*options)
+        return reach.ravel()
 
     def summary_frame(
         self,
@@ -118,7 +119,8 @@ class Estimate:
         alpha : float
             One minus the level of the intervals.
         simultaneous : bool
-            Widen the intervals until they hold every row and outcome at once.
+            Widen the intervals until they hold every row and outcome at once, even if the fit
+            is somewhat too smooth.
         observation : bool
             Add ``obs_ci_lower`` and ``obs_ci_upper``, the interval of a new observation.
         seed : int
