@@ -11,7 +11,8 @@ pvalues <- function(formula, data) {
 }
 rows <- lapply(split(read.csv(given[1]), ~replicate), function(data) {
   whole <- pvalues(y ~ s(a) + s(b) + ti(a, b) + s(c) + s(d) + s(e), data)
-  curved <- pvalues(y ~ s(a) + s(b) + ti(a, b) + s(c) + d + s(d, m = c(2, 0)) + s(e), data)
-  c(trend = whole("s(c)"), wave = whole("s(d)"), curvature = curved("s(d)"), interaction = whole("ti(a,b)"), null = whole("s(e)"))
+  curved <- pvalues(y ~ s(a) + s(b) + ti(a, b) + s(c) + d + s(d, m = c(2, 0)) + e + s(e, m = c(2, 0)), data)
+  c(trend = whole("s(c)"), wave = whole("s(d)"), curvature = curved("s(d)"), interaction = whole("ti(a,b)"),
+    null = whole("s(e)"), null_curvature = curved("s(e)"))
 })
 write.csv(do.call(rbind, rows), stdout(), row.names = FALSE)

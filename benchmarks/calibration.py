@@ -1,6 +1,6 @@
 """The level and power of the term tests, and the coverage of simultaneous bands.
 
-Usage: python -m benchmarks.calibration {level,bands,robust,power} [--help]
+Usage: python -m benchmarks.calibration {level,bands,robust,others,power} [--help]
 Each figure is the percentage of replicates that reject at 5%, or whose band holds the curve.
 """
 
@@ -16,6 +16,7 @@ from scipy.special import expit
 
 import ssanova as ss
 from benchmarks.peers import run_script
+from tests.families import family_table, model
 
 FAMILIES = ("gaussian", "bernoulli", "poisson", "multinomial")
 FORMULA = "y ~ s(a) * s(b) + s(c) + s(d) + s(e)"
@@ -110,6 +111,23 @@ def robust(rng, design, rows):
     return null_tests(fit) | {"factor": 100.0 * (fit.anova().pvalue["g"] < 0.05)}
 
 
+def others(rng, name, rows):
+    """Test irrelevant terms of other kinds, under each of the package's families."""
+    data = family_table(rows, seed=rng.integers(1 << 30))
+    data = data.assign(
+        u=rng.gamma(2, size=rows),
+        h=rng.choice(list("pqrstu"), rows),
+        id=rng.integers(15, size=rows),
+    )
+    terms = "g * s(x) + lin(z) + s(u) + s(h)"
+    if name == "gaussian":
+        data["normal"] += 0.3 * rng.normal(size=15)[data.id]
+        terms += " + re(id) + re(h):s(u) + s(u, by=z) + s(I(5 * u), period=7)"
+    tests = model(name, data, terms).fit().anova()
+    null = [label for label in tests.index if label.startswith(("g:", "s(u", "s(h", "s(I", "re(h"))]
+    return {label: 100.0 * (tests.pvalue[label] < 0.05) for label in null}
+
+
 def weak_effects(rng, family, rows):
     """Give c, d and the interaction effects that a test finds about half of the time."""
     data, size = covariates(rng, rows), NOISE[family] / np.sqrt(rows)
@@ -131,7 +149,9 @@ def power(family, rows, replicates):
             .anova()
         )
         c, d, both, e = (tests.loc[prefix + term] for term in ("s(c)", "s(d)", "s(a):s(b)", "s(e)"))
-        ours.append([c.pvalue, d.pvalue, d.nonlinear_pvalue, both.pvalue, e.pvalue])
+        ours.append(
+            [c.pvalue, d.pvalue, d.nonlinear_pvalue, both.pvalue, e.pvalue, e.nonlinear_pvalue]
+        )
     with tempfile.NamedTemporaryFile() as file:
         pd.concat(sets, keys=range(replicates), names=["replicate"]).to_csv(file.name)
         theirs = pd.read_csv(io.StringIO(run_script("calibration.R", file.name, family)))
@@ -141,10 +161,10 @@ def power(family, rows, replicates):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["level", "bands", "robust", "power"])
+    parser.add_argument("study", choices=["level", "bands", "robust", "others", "power"])
     parser.add_argument("--replicates", type=int, default=1000)
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 500, 5000])
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
+    parser.add_argument("--families", nargs="+", default=FAMILIES)
     options = parser.parse_args()
     warnings.simplefilter("ignore", ss.SSANOVAWarning)
     designs, seeds = options.families, range(options.replicates)

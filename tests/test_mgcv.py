@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ssanova as ss
@@ -48,6 +49,18 @@ def test_agreement_with_mgcv(name):
         assert ratios.median() == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize("name", ["random_intercept", "random_curves", "cyclic"])
+def test_formulas_in_mgcvs_spelling(name):
+    case = load(name)
+    data = pd.DataFrame(case["data"]).astype(dict.fromkeys(case["factors"], "category"))
+    result = ss.SSANOVA(case["formula"], data, case["family"]).fit(cov_type="conditional")
+    table = result.get_prediction().summary_frame()
+    # mgcv's random curves rotate the intercept and slope, so their prior is not quite ours.
+    allowed = 0.3 if name == "random_curves" else 0.1
+    assert (np.abs(table["mean"] - case["fit"]) / table.mean_se).mean() < allowed
+    assert result.edf.sum() == pytest.approx(case["edf"], rel=0.05)
+
+
 def test_pairs_agree_with_gss():
     # gss tunes by cross-validation, on random knots, and shrinks the association.
     assert compare_pairs().max() < 1
@@ -56,7 +69,6 @@ def test_pairs_agree_with_gss():
 if __name__ == "__main__":
     for each in FAMILIES:
         result, gaps, ratios = compare(each)
-        print(
-            f"{each:18} gap: mean {gaps.mean():.3f}, worst {gaps.max():.3f}; se ratio {ratios.median():.3f}; edf {result.edf.sum():.1f} against {load(each)['edf']:.1f}"
-        )
+        figures = gaps.mean(), gaps.max(), ratios.median()
+        print("{:18} gap: mean {:.3f}, worst {:.3f}; ratio of errors {:.3f}".format(each, *figures))
     print(f"pairs gap: mean {compare_pairs().mean():.3f}, worst {compare_pairs().max():.3f}")

@@ -61,7 +61,8 @@ def test_every_kind_of_column_and_term(tmp_path):
     )
     data.index = pd.MultiIndex.from_arrays([data.h, np.arange(len(data))], names=["side", None])
     data = data[(data.g != "c") | (data.h != "left")]
-    terms = "s(day) * s(log(z)) + s(band) + g * h + event + poly(w, 2) + I(x > cut & h == 'left') + s(x^2, by=z)"
+    terms = "s(day) * s(log(z)) + s(band) + g * h + event + poly(w, 2)"
+    terms += " + I(x > cut & h == 'left') + s(x^2, by=z)"
     result = fit(
         f"y ~ {terms}",
         data,

@@ -97,9 +97,7 @@ def unpack(root: Any, objects: list[Any], arrays: list[Array]) -> Any:
         ((tag, content),) = packed.items()
         if tag in ("array", "object"):
             return (arrays if tag == "array" else built)[content]
-        return {"tuple": tuple, "dict": dict, "slice": _slice, "time": _time}[tag](
-            value_of(content)
-        )
+        return _CONTAINERS[tag](value_of(content))
 
     for name, state in objects:
         if name not in _CLASSES:
@@ -115,6 +113,9 @@ def _slice(ends: list[int]) -> slice:
 def _time(parts: list[Any]) -> pd.Timestamp:
     moment, zone = parts
     return pd.Timestamp(moment).tz_convert(zone) if zone else pd.Timestamp(moment)
+
+
+_CONTAINERS: dict[str, Any] = {"tuple": tuple, "dict": dict, "slice": _slice, "time": _time}
 
 
 def _build(cls: type, state: dict[str, Any]) -> Any:

@@ -181,7 +181,7 @@ class SparseCoordinates(Coordinates):
         if isinstance(basis, SplineBasis) and basis.width <= RUN:
             if basis not in self._guides:
                 self._guides[basis] = _guide(basis)
-            x = np.require(values[0], float, ("C", "W"))
+            x = np.require(basis.wrap(values[0]), float, ("C", "W"))
             return _compiled().locate(target.starts[0], target.values[0], x, *self._guides[basis])
         start, entries, position = basis.local(*values)
         target.values[-1] = 0

@@ -12,9 +12,9 @@ from ssanova.arrays import Floats
 from ssanova.design.sample import Sample
 from ssanova.design.terms import Term, build_terms
 from ssanova.design.variables import Encoded, Variable, evaluate
-from ssanova.errors import DataError
+from ssanova.errors import DataError, FormulaError
 from ssanova.formula.expressions import Expression
-from ssanova.formula.factors import Factor
+from ssanova.formula.factors import RANDOM_BASES, Factor
 from ssanova.formula.parser import Formula
 from ssanova.frame.coding import Labels, Numbers, learn_coding
 from ssanova.frame.columns import as_numbers, is_boolean, read_labels
@@ -46,7 +46,7 @@ def label_columns(formulas: Iterable[Formula]) -> set[str]:
         other |= {name for expression in plain for name in expression.names}
         for factor in formula.factors:
             for argument in factor.arguments:
-                direct = factor.keyword == "C" and argument.column
+                direct = factor.keyword in ("C", "re") and argument.column
                 (forced if direct else other).update(argument.names)
     return forced - other
 
@@ -71,7 +71,7 @@ class Binder:
 
     def bind(self, formula: Formula) -> Specification:
         """Return the formula's terms on the sample."""
-        terms = [product for term in formula.terms for product in self._without_groups(term)]
+        terms = [product for term in formula.terms for product in self._spelt_out(term)]
         # Explicit calls go first, so that a bare x takes the label and options of lin(x) or C(x).
         factors = sorted(dict.fromkeys(chain(*terms)), key=lambda factor: not factor.keyword)
         marginals = {factor: self._marginals_of(factor) for factor in factors}
@@ -79,16 +79,31 @@ class Binder:
         offsets = tuple(self._offset(expression) for expression in formula.offsets)
         return Specification(build_terms(sorted(products, key=len)), offsets)
 
-    def _without_groups(self, term: tuple[Factor, ...]) -> list[tuple[Factor, ...]]:
-        """Multiply out a term in which ``s(x, by=g)``, with labels g, means ``g * s(x)``."""
+    def _spelt_out(self, term: tuple[Factor, ...]) -> list[tuple[Factor, ...]]:
+        """Multiply out those of mgcv's spellings whose meaning depends on what holds labels."""
         choices = []
         for factor in term:
-            if factor.by and is_labelled(self._covariate(factor.by, "")):
+            if factor.keyword in RANDOM_BASES:
+                choices.append([self._random(factor)])
+            elif factor.by and is_labelled(self._covariate(factor.by, "")):
                 group, smooth = Factor("", (factor.by,)), replace(factor, by=None)
                 choices.append([(group,), (smooth,), (group, smooth)])
             else:
                 choices.append([(factor,)])
         return [tuple(chain(*chosen)) for chosen in product(*choices)]
+
+    def _random(self, factor: Factor) -> tuple[Factor, ...]:
+        """Spell ``s(x, g, bs="fs")`` as ``re(g):s(x)``, and with "re" as ``re(g):lin(x)``."""
+        values = {a: evaluate(a, self.sample.columns, self.context, {}) for a in factor.arguments}
+        groups = tuple(a for a in values if isinstance(values[a], pd.Categorical))
+        if not groups and len(values) > 1:
+            raise FormulaError(
+                f"Any of {', '.join(a.text for a in values)} could be the group. "
+                "Write re(g):s(x) or re(g):lin(x)."
+            )
+        keyword, groups = RANDOM_BASES[factor.keyword], groups or factor.arguments
+        others = [Factor(keyword, (a,), factor.options) for a in values if a not in groups]
+        return Factor("re", groups), *others, *([Factor("", (factor.by,))] if factor.by else [])
 
     def _marginals_of(self, factor: Factor) -> tuple[Marginal, ...]:
         if not factor.by:
@@ -124,13 +139,18 @@ class Binder:
         name = expression.text
         given = evaluate(expression, self.sample.columns, self.context, state)
         values = given
-        if keyword == "C" and not isinstance(given, pd.Categorical):
+        if keyword in ("C", "re") and not isinstance(given, pd.Categorical):
             values = read_labels(given, name)
         elif keyword in ("lin", "offset") and is_boolean(given):
             values = as_numbers(given, name)
-        key = name if values is given else f"{keyword}({name})"
+        key = name if values is given and keyword != "re" else f"{keyword}({name})"
         if key not in self.variables:
             coding = learn_coding(values)
+            coding = (
+                replace(coding, open=True)
+                if isinstance(coding, Labels) and keyword == "re"
+                else coding
+            )
             used = tuple(column for column in expression.names if column in self.sample.columns)
             self.variables[key] = Variable(expression, used, coding, state)
             self.encoded[key] = coding.encode(values, name)

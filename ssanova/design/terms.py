@@ -1,7 +1,7 @@
 """Multiply marginal spaces into the subspaces of an ANOVA decomposition."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from math import prod
 
@@ -54,6 +54,13 @@ class Term:
         return _is_parametric(self.marginals)
 
     @property
+    def groups(self) -> list[str]:
+        """The variables whose levels have random effects, if the term is random."""
+        return [
+            name for marginal in self.marginals if marginal.random for name in marginal.variables
+        ]
+
+    @property
     def multiplier(self) -> str:
         """The variable z, if the term is a varying coefficient z f(x)."""
         return next((m.variables[0] for m in self.marginals if isinstance(m, Multiplier)), "")
@@ -69,7 +76,7 @@ def build_terms(products: Sequence[tuple[Marginal, ...]]) -> tuple[Term, ...]:
     if not products:
         raise FormulaError("The formula has no terms, not even an intercept.")
     spanned: set[frozenset[Marginal]] = set()
-    terms = []
+    terms: list[Term] = []
     for marginals in products:
         if len(marginals) > MOST_FACTORS:
             raise FormulaError(
@@ -77,11 +84,13 @@ def build_terms(products: Sequence[tuple[Marginal, ...]]) -> tuple[Term, ...]:
             )
         if any(isinstance(marginal, Multiplier) for marginal in marginals):
             terms.append(_varying_coefficient(marginals, spanned))
+        elif any(marginal.random for marginal in marginals):
+            terms += _random_term(marginals, terms)
         elif frozenset(marginals) not in spanned:
             build = _parametric_term if _is_parametric(marginals) else _smooth_term
             terms.append(build(marginals, spanned))
     for term in terms:
-        if not term.parametric and not term.multiplier:
+        if not (term.parametric or term.multiplier or term.groups):
             _require_lower_orders(term, spanned)
     return tuple(terms)
 
@@ -101,14 +110,42 @@ def _subsets(marginals: Sequence[Marginal]) -> Iterator[tuple[Marginal, ...]]:
 
 def _smooth_term(marginals: tuple[Marginal, ...], spanned: set[frozenset[Marginal]]) -> Term:
     spanned.add(frozenset(marginals))
-    subspaces = []
-    for parts in product(*(marginal.parts for marginal in marginals)):
-        names = (
-            f"{marginal.label}[{part.name}]" if len(marginal.parts) > 1 else marginal.label
-            for marginal, part in zip(marginals, parts, strict=True)
-        )
-        subspaces.append(Subspace(":".join(names), parts))
-    return Term(_label(marginals), marginals, tuple(subspaces))
+    choices = product(*(marginal.parts for marginal in marginals))
+    return Term(
+        _label(marginals), marginals, tuple(_subspace(marginals, parts) for parts in choices)
+    )
+
+
+def _subspace(marginals: tuple[Marginal, ...], parts: tuple[Part, ...]) -> Subspace:
+    names = (
+        f"{marginal.label}[{part.name}]" if marginal.parts != (part,) else marginal.label
+        for marginal, part in zip(marginals, parts, strict=True)
+    )
+    return Subspace(":".join(names), parts)
+
+
+def subspace_key(term: Term, subspace: Subspace) -> frozenset[tuple[object, ...]]:
+    """Identify a subspace across terms and models; ``lin(x)`` is the linear part of ``s(x)``."""
+    pairs = zip(term.marginals, subspace.parts, strict=True)
+    return frozenset((m.variables, p.name, p.first * p.penalised) for m, p in pairs if p.first)
+
+
+def _random_term(marginals: tuple[Marginal, ...], earlier: list[Term]) -> list[Term]:
+    """Give a random curve its own intercept and slope, unless earlier terms have them."""
+    whole = (
+        m.parts if m.random or isinstance(m, Parametric) else (CONSTANT, *m.parts)
+        for m in marginals
+    )
+    term = Term(
+        _label(marginals),
+        marginals,
+        tuple(_subspace(marginals, parts) for parts in product(*whole)),
+    )
+    taken = {subspace_key(each, subspace) for each in earlier for subspace in each.subspaces}
+    kept = tuple(
+        subspace for subspace in term.subspaces if subspace_key(term, subspace) not in taken
+    )
+    return [replace(term, subspaces=kept)] if kept else []
 
 
 def _varying_coefficient(

@@ -60,10 +60,10 @@ class BivariateBernoulli(JointBinary):
                 "The bivariate_bernoulli family takes two responses, as in 'right + left ~ s(age)'."
             )
         bound, kind = copy(self), type(self).__name__
-        columns, bound.labels = zip(
+        events, bound.labels = zip(
             *(encode_events(*item, self.event, kind) for item in responses.items()), strict=True
         )
-        bound.responses, y = tuple(responses), np.array(columns)
+        bound.responses, y = tuple(responses), np.array(events)
         bound.degeneracy = "" if (y.sum(axis=0) == 1).any() else NEVER_DISAGREE
         return Response(bound, y)
 

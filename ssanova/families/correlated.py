@@ -1,6 +1,6 @@
 """Binary outcomes of the members of a unit, such as siblings, with one row for each member."""
 
-from collections import Counter
+from collections import defaultdict
 from copy import copy
 from itertools import combinations
 from typing import Any
@@ -100,7 +100,7 @@ class CorrelatedBernoulli(JointBinary):
             raise DataError(
                 f"{self.unit} {largest!r} has {sizes.max():,} rows; the limit is {MOST_MEMBERS}."
             )
-        groups = {}
+        groups: dict[Pattern, Array] = {}
         for size in np.unique(sizes):
             rows = order[first[sizes == size] + np.arange(size)[:, None]]
             patterns, which = np.unique(roles[rows], axis=1, return_inverse=True)
@@ -130,7 +130,7 @@ class CorrelatedBernoulli(JointBinary):
 
     def within(self, pattern: Pattern) -> "CorrelatedBernoulli":
         shaped, bits = copy(self), all_outcomes(len(pattern))
-        both = Counter[Any]()
+        both: dict[tuple[int, int], Any] = defaultdict(float)
         for j, k in combinations(range(len(pattern)), 2):
             both[pattern[j], pattern[k]] += 1.0 * (bits[:, j] & bits[:, k])
         shaped._bits = bits

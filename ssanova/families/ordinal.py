@@ -60,8 +60,8 @@ class Ordinal(Classes):
             return range(len(texts))
         if np.isnan(numbers := parse_numbers(texts)).any():
             raise DataError(
-                f"The order of the response {name}'s labels {listing(texts)} is not known. Give it, "
-                "as in family=ss.families.Ordinal(order=[...]), or use an ordered categorical."
+                f"The order of the response {name}'s labels {listing(texts)} is not known. "
+                "Use family=ss.families.Ordinal(order=[...]), or an ordered categorical."
             )
         return numbers
 
@@ -154,5 +154,5 @@ class Ordinal(Classes):
     @property
     def notes(self) -> list[str]:
         return [
-            "A positive coefficient favours the higher classes; a/b is the cutpoint between a and b."
+            "A positive coefficient favours higher classes; a/b is the cutpoint between a and b."
         ]

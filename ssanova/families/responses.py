@@ -44,11 +44,10 @@ def numeric_response(name: str, values: Values) -> Floats:
 
 def require(valid: Mask, name: str, values: Floats, rule: str, advice: str = "") -> None:
     """Refuse a response that is outside its family's range."""
-    if not valid.all():
-        raise DataError(
-            f"The response {name} must be {rule}, but is {values[~valid][0]:g} in "
-            f"{'one row' if (count := (~valid).sum()) == 1 else f'one of {count:,} such rows'}. {advice}".strip()
-        )
+    if count := int((~valid).sum()):
+        where = "one row" if count == 1 else f"one of {count:,} such rows"
+        message = f"The response {name} must be {rule}, but is {values[~valid][0]:g} in {where}."
+        raise DataError(f"{message} {advice}".strip())
 
 
 def require_counts(name: str, values: Floats, advice: str = "") -> None:

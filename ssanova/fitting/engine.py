@@ -85,8 +85,11 @@ def fit(problem: Problem, tuning: Tuning, near: Solution | None = None) -> Fit:
         else (_prepare(problem, near.layout.designs), near.rho)
     )
     # A criterion that is searched directly starts from the design and the fit that REML gives.
-    for method in ["reml", tuning.method] if _is_direct(problem, tuning) else [tuning.method]:
-        result, stage = _fit_and_grow(stage, rho, replace(tuning, method=method))
+    for direct in [False, True] if _is_direct(problem, tuning) else [False]:
+        piloting = not direct and _is_direct(problem, tuning)
+        result, stage = _fit_and_grow(
+            stage, rho, replace(tuning, method="reml") if piloting else tuning, direct
+        )
         if result.status is not Status.CONVERGED:
             break
         rho = result.solution.rho
@@ -138,9 +141,14 @@ def trace_criterion(problem: Problem, fitted: Fit, tuning: Tuning, block: int) -
 
 
 def _is_direct(problem: Problem, tuning: Tuning) -> bool:
-    """Tell whether to refit at each trial: tuning one quadratic at a time suits only REML."""
-    exact_quadratic = problem.family.quadratic or _ON_QUADRATIC.get(tuning.method) is REML
-    return tuning.method in _ON_ROWS or not exact_quadratic
+    """Tell whether to refit at each trial value, and not to tune one quadratic at a time.
+
+    The shortcut ignores how the weights move with the smoothing, which only REML can afford,
+    and not when there are random effects.
+    """
+    random = any(term.groups for each in problem.specifications for term in each.terms)
+    shortcut = _ON_QUADRATIC.get(tuning.method) is REML and not random
+    return tuning.method in _ON_ROWS or not (problem.family.quadratic or shortcut)
 
 
 def starting_designs(problem: Problem) -> list[Design]:
@@ -165,11 +173,11 @@ def _start(problem: Problem, tuning: Tuning) -> tuple[_Stage, Floats]:
     return stage, rho
 
 
-def _fit_and_grow(stage: _Stage, rho: Floats, tuning: Tuning) -> tuple[Fit, _Stage]:
+def _fit_and_grow(stage: _Stage, rho: Floats, tuning: Tuning, direct: bool) -> tuple[Fit, _Stage]:
     """Fit, and enlarge the designs for as long as the fit asks for it."""
     problem, baseline = stage.passes.problem, stage.quadratic.deviance
     while True:
-        result = _fit_stage(stage, rho, tuning)
+        result = _fit_stage(stage, rho, tuning, direct)
         solution, residuals = result.solution, result.residuals
         if result.status is not Status.CONVERGED or _is_saturated(result, baseline):
             break
@@ -244,12 +252,12 @@ def _search(stage: _Stage, tuning: Tuning) -> Search:
     return Search(layout, criterion, find_bounds(layout, stage.quadratic, tuning.fixed))
 
 
-def _fit_stage(stage: _Stage, rho: Floats, tuning: Tuning) -> Fit:
+def _fit_stage(stage: _Stage, rho: Floats, tuning: Tuning, direct: bool = False) -> Fit:
     passes, search = stage.passes, _search(stage, tuning)
     if stage.exact:
         search = search.within(rho := search.bounds.upper, 0)
     start = _first_point(search, stage.quadratic, rho)
-    if _is_direct(passes.problem, tuning):
+    if direct:
         validation = _ON_ROWS.get(tuning.method, DirectSearch)(passes, search, tuning.seed)
         outcome: Outcome = validation.minimise(start)
         score = validation.reported(outcome.point)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ssanova.archive import archived
-from ssanova.arrays import Floats, Indices, Mask
+from ssanova.arrays import Array, Floats, Indices, Mask
 from ssanova.design.design import Block, Design
 from ssanova.families import Family
 
@@ -106,7 +106,7 @@ class Layout:
         return np.kron(np.full((count, count), 1 / count), np.diag(self.free[self.spans[0]]))
 
     @cached_property
-    def anchor(self) -> Floats | None:
+    def anchor(self) -> Array | None:
         """Information that holds at zero the directions in which the likelihood is flat."""
         if not (self.conditioners or self.symmetric):
             return None

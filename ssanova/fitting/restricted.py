@@ -28,7 +28,7 @@ def expand_at_null(passes: Passes, fitted: Solution, columns: Indices) -> Soluti
     solution, best = fitted, passes.quadratic(centre).deviance
     for _ in range(_MOST_PASSES):
         quadratic = passes.quadratic(target)
-        objective = quadratic.deviance + target @ (fitted.penalty * target)
+        objective = quadratic.deviance + float(target @ (fitted.penalty * target))
         if not objective <= best + 1e-9 * abs(best):
             target = (centre + target) / 2
             continue

@@ -99,6 +99,15 @@ class Expression:
         return [self.of_text(ast.unparse(item)) for item in items] if items else [self]
 
     @property
+    def dividends(self) -> list["Expression"]:
+        """The parts of ``a / b / c``, or else the expression itself."""
+        tree = self.tree
+        if not (isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Div)):
+            return [self]
+        left, right = (self.of_text(ast.unparse(side)) for side in (tree.left, tree.right))
+        return [*left.dividends, right]
+
+    @property
     def column(self) -> str | None:
         """The name that the expression consists of, if it is nothing more."""
         return self.names[0] if isinstance(self.tree, ast.Name) else None

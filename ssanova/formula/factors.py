@@ -8,6 +8,7 @@ from ssanova.formula.expressions import Expression
 
 DOT = replace(Expression.of_column("."), text=".")
 
+RANDOM_BASES = {"bs=re": "lin", "bs=fs": "s"}  # what each makes of the numbers beside the group
 _BASES = ("cr", "tp", "cc", "re", "fs")
 
 
@@ -36,10 +37,10 @@ class Factor:
         return self.arguments == (DOT,)
 
 
-def from_mgcv(factor: Factor) -> list[Factor | str]:
-    """Rewrite ``te``, ``ti``, ``by=`` and ``bs=`` as our factors, with the signs between them."""
+def respell(factor: Factor) -> list[Factor | str]:
+    """Rewrite ``te``, ``ti``, ``by=``, ``bs=`` and nesting as plain factors and signs."""
     if factor.keyword not in ("s", "te", "ti"):
-        return [factor]
+        return _nested(factor) if factor.keyword == "re" else [factor]
     options = dict(factor.options)
     by, given = options.pop("by", None), options.pop("bs", None)
     tensor = factor.keyword != "s"
@@ -78,5 +79,18 @@ def _with_basis(factor: Factor, basis: Expression | None) -> list[Factor | str]:
         ]
     if name in ("cr", "tp"):
         return [factor]
-    # mgcv takes the grouping factor first or last; it is the one that holds labels.
-    return [Factor(name, factor.arguments, factor.options if name == "fs" else {}, factor.by)]
+    if name == "re" and len(factor.arguments) == 1 and not factor.by:
+        return [Factor("re", factor.arguments)]
+    options = {"k": factor.options["k"]} if name == "fs" and "k" in factor.options else {}
+    return [Factor(f"bs={name}", factor.arguments, options, factor.by)]
+
+
+def _nested(factor: Factor) -> list[Factor | str]:
+    """Rewrite ``re(a/b)`` as ``re(a) + re(a, b)``."""
+    levels = factor.arguments[0].dividends if len(factor.arguments) == 1 else []
+    if len(levels) < 2:
+        return [factor]
+    parts: list[Factor | str] = []
+    for depth in range(len(levels)):
+        parts += ["+", replace(factor, arguments=tuple(levels[: depth + 1]))]
+    return ["(", *parts[1:], ")"]

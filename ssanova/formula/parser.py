@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ssanova.errors import FormulaError
 from ssanova.formula.algebra import expand, summed
 from ssanova.formula.expressions import Expression, parse_expression
-from ssanova.formula.factors import DOT, Factor, from_mgcv
+from ssanova.formula.factors import DOT, Factor, respell
 from ssanova.formula.tokens import Token, split, tokenise
 
 _ALGEBRA = {"+", "-", ":", "*", "/", "**", "(", ")"}
@@ -104,7 +104,7 @@ def _number_factors(
     while start < len(tokens):
         token, end = tokens[start], _call_end(tokens, start)
         if token.kind in ("name", "quoted") or token.text == ".":
-            spelt = from_mgcv(_factor(tokens[start:end], keywords))
+            spelt = respell(_factor(tokens[start:end], keywords))
             words += [part if isinstance(part, str) else _register(part, factors) for part in spelt]
         elif token.kind == "number" or token.text in _ALGEBRA or token.text == "^":
             words.append(token.text.replace("^", "**"))

@@ -79,13 +79,21 @@ class Dates(Coding):
 @archived
 @dataclass(frozen=True)
 class Labels(Coding):
-    """Labels are positions in the list of fitted levels, matched by their text."""
+    """Labels are positions in the list of fitted levels, matched by their text.
+
+    If the list is `open`, a label that is not in it is -1 and no error.
+    """
 
     levels: tuple[Any, ...]
     ordered: bool = False
+    open: bool = False
 
     def _state(self) -> dict[str, Any]:
-        return {"levels": tuple(map(plain_label, self.levels)), "ordered": self.ordered}
+        return {
+            "levels": tuple(map(plain_label, self.levels)),
+            "ordered": self.ordered,
+            "open": self.open,
+        }
 
     @property
     def texts(self) -> list[str]:
@@ -97,7 +105,7 @@ class Labels(Coding):
         known = {text: position for position, text in enumerate(self.texts)}
         recode = np.array([known.get(label_text(c), -1) for c in labels.categories], dtype=np.intp)
         codes = recode[labels.codes]
-        if (codes < 0).any():
+        if not self.open and (codes < 0).any():
             raise DataError(
                 f"{name!r} has the level {label_text(labels[int(codes.argmin())])!r}, which was "
                 f"not in the fitted data. The known levels are {listing(self.texts)}."

@@ -90,10 +90,8 @@ class FittedRows:
 
     def quantile_residuals(self, rng: np.random.Generator, scale: float) -> Floats:
         """Return residuals that are standard normal under the model (Dunn and Smyth 1996)."""
-        low, high = (
-            self.by_row(lambda u, eta, end=end: probability_intervals(u, eta, scale)[end])
-            for end in (0, 1)
-        )  # type: ignore[misc]
+        ends = self.by_row(lambda units, eta: probability_intervals(units, eta, scale))
+        low, high = ends[::2], ends[1::2]
         shares = np.empty(low.shape)
         shares[:, self.problem.canonical_order()] = rng.random(low.shape)
         return ndtri((low + shares * (high - low)).clip(1e-15, 1 - 1e-15))
@@ -133,7 +131,7 @@ def working_residuals(units: Units, eta: Floats) -> Floats:
 
 
 def probability_intervals(units: Units, eta: Floats, scale: float) -> Floats:
-    """Return the distribution function just below and at each response: (2, outcomes, units).
+    """Return the distribution function just below and at the response, for each outcome in turn.
 
     The outcomes of a vector response are taken one at a time, as events.
     """
@@ -141,9 +139,11 @@ def probability_intervals(units: Units, eta: Floats, scale: float) -> Floats:
     if family.has_cdf:
         step = family.step(units.precision)
         below = units.y if step is None else units.y - step
-        return np.array([[family.cdf(y, eta, units.precision, scale)] for y in (below, units.y)])
+        return np.array([family.cdf(y, eta, units.precision, scale) for y in (below, units.y)])
     observed, rest = family.observed(units.y), 1 - family.quantities()["mean"].at(eta)
-    return np.array([observed * rest, rest + observed * (1 - rest)])
+    return np.stack([observed * rest, rest + observed * (1 - rest)], axis=1).reshape(
+        -1, eta.shape[1]
+    )
 
 
 def deviance_residuals(units: Units, eta: Floats) -> Floats:

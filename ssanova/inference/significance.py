@@ -90,7 +90,7 @@ class Tester:
         if penalised and self.passes:
             solution = expand_at_null(self.passes, solution, columns)
         if penalised and self.search and not self.sandwich:
-            solution = _retune(self.search, solution, penalised)
+            solution = _retune(self.search, solution, penalised, len(penalised) < len(blocks))
         form = _standardise(solution, columns, penalised)
         normals = form.whiten @ solution.coefficients / np.sqrt(self.scale)
         if penalised and self.passes:
@@ -171,10 +171,13 @@ def _overconfidence(problem: Problem, solution: Solution) -> float:
     return min(solution.edf / (functions * float(problem.precision @ problem.frequency)), 0.5)
 
 
-def _retune(search: Search, solution: Solution, tested: Sequence[Placed]) -> Solution:
-    """Smooth the other terms as they would be without the tested one, and no more than is likely.
+def _retune(
+    search: Search, solution: Solution, tested: Sequence[Placed], cautious: bool
+) -> Solution:
+    """Smooth the other terms as they would be smoothed without the tested one.
 
-    Otherwise the tested term takes credit for whatever they have smoothed away.
+    Otherwise it takes credit for what they have smoothed away. An unpenalised coefficient does so
+    most readily, and to be `cautious` they are smoothed no more than their posterior medians.
     """
     held = np.array([placed in tested for placed in solution.layout.penalised])
     top = np.where(held, solution.rho + 30, search.bounds.upper)
@@ -184,7 +187,7 @@ def _retune(search: Search, solution: Solution, tested: Sequence[Placed]) -> Sol
         return solution
     point = null.descend(point, 0.01, 10)[0]
     point = null.keep_residual_df(null.descend(null.escape(point) or point, 0.01, 10)[0])
-    rho = cautious_rho(point.solution, null, 0.5)
+    rho = cautious_rho(point.solution, null, 0.5) if cautious else point.solution.rho
     found = search.at(solution.quadratic, np.where(held, solution.rho, rho))
     return found.solution if found else solution
 

@@ -1,7 +1,7 @@
 """Marginal function spaces, one class each."""
 
 from ssanova.kernels.base import Basis, Covariate, Local, Marginal, Part, find_marginal, keywords
-from ssanova.kernels.categorical import Contrasts, Shrunken
+from ssanova.kernels.categorical import Contrasts, RandomEffect, Shrunken
 from ssanova.kernels.cubic import CubicSpline
 from ssanova.kernels.linear import Linear
 
@@ -14,6 +14,7 @@ __all__ = [
     "Local",
     "Marginal",
     "Part",
+    "RandomEffect",
     "Shrunken",
     "find_marginal",
     "keywords",

@@ -135,6 +135,8 @@ class Marginal(ABC):
 
     Attributes
     ----------
+    random : bool
+        Whether it is a random effect, which the population curve leaves out.
     variables : tuple of str
         The names of the covariates.
     parts : tuple of Part
@@ -144,6 +146,7 @@ class Marginal(ABC):
     """
 
     keyword: ClassVar[str]
+    random: ClassVar[bool] = False
     _saved: ClassVar[tuple[str, ...]] = ("label", "variables", "parts", "note")
     _known: ClassVar[list[type["Marginal"]]] = []
 

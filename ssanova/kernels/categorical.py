@@ -25,11 +25,14 @@ class Cells:
     observed: Indices
 
     def find(self, *codes: Array) -> Indices:
-        """Return the number of each row's cell, or of a neighbour if it was not observed."""
+        """Return the number of each row's cell, or -1 if it was not observed."""
         if len(codes) == 1:
             return codes[0]
-        flat = np.ravel_multi_index(codes, self.shape)
-        return self.observed.searchsorted(flat).clip(max=len(self.observed) - 1)
+        flat = np.ravel_multi_index(codes, self.shape, mode="clip")
+        nearest = self.observed.searchsorted(flat).clip(max=len(self.observed) - 1)
+        return np.where(
+            (self.observed[nearest] == flat) & (np.min(codes, axis=0) >= 0), nearest, -1
+        )
 
 
 @dataclass(eq=False)
@@ -46,7 +49,7 @@ class LevelBasis(Basis):
 
     def local(self, *values: Array) -> Local:
         cells = self.levels.find(*values)
-        return Local(cells, np.ones((1, len(cells))), cells)
+        return Local(np.maximum(cells, 0), (cells >= 0)[None].astype(float), cells)
 
 
 class _Levels(Marginal):
@@ -91,8 +94,7 @@ class _Levels(Marginal):
         return features - (features.mean(axis=0) if self._uniform else self._shares @ features)
 
     def covers(self, *values: Array) -> Mask:
-        cells = self._cells
-        return cells.observed[cells.find(*values)] == np.ravel_multi_index(values, cells.shape)
+        return self._cells.find(*values) >= 0
 
     def check(self, *values: Array) -> str:
         unseen = np.flatnonzero(~self.covers(*values))[:1]
@@ -156,3 +158,24 @@ class Shrunken(_Levels):
         steps = self._centre(np.tri(len(self.levels), len(self.levels) - 1, -1))
         _, spreads, directions = np.linalg.svd(np.sqrt(self._shares)[:, None] * steps)
         return steps @ directions.T, spreads**2
+
+
+class RandomEffect(_Levels):
+    """``re(g)``: an independent normal effect for each level, and none for a level not fitted."""
+
+    keyword = "re"
+    random = True
+
+    @classmethod
+    def accepts(cls, covariates: Sequence[Covariate]) -> bool:
+        return all(map(is_labelled, covariates))
+
+    def __init__(self, label: str, covariates: Sequence[Covariate]) -> None:
+        super().__init__(label, covariates, penalised=True)
+        self.parts = (Part("random", 1, len(self.levels), penalised=True),)
+
+    def _features(self) -> tuple[Floats, Floats]:
+        return np.eye(len(self.levels)), np.full(len(self.levels), self._shares.max())
+
+    def check(self, *values: Array) -> str:
+        return ""

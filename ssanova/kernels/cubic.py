@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil
+from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, null_space
 
 from ssanova.arrays import Array, Floats, Mask
-from ssanova.errors import DataError, FormulaError
+from ssanova.errors import DataError, FormulaError, check_positive
 from ssanova.kernels.base import Covariate, Marginal, Part, is_labelled
 from ssanova.kernels.piecewise import Pieces, SplineBasis, b_splines, clamp
 from ssanova.kernels.support import Support, merge_close, place_knots, summarise
@@ -28,10 +29,12 @@ class CubicSpline(Marginal):
     ----------
     k : int, optional
         The most degrees of freedom that the curve may have, its slope included.
+    period : float or "range", optional
+        Makes the curve repeat with this period, in days for a date. It then has no slope.
     """
 
     keyword = "s"
-    _saved = (*Marginal._saved, "domain", "_coding")
+    _saved = (*Marginal._saved, "domain", "_coding", "_periodic")
 
     @classmethod
     def accepts(cls, covariates: Sequence[Covariate]) -> bool:
@@ -39,7 +42,12 @@ class CubicSpline(Marginal):
         return len(covariates) == 1 and not is_labelled(only) and only.values.ndim == 1
 
     def __init__(
-        self, label: str, covariates: Sequence[Covariate], *, k: int | None = None
+        self,
+        label: str,
+        covariates: Sequence[Covariate],
+        *,
+        k: int | None = None,
+        period: Any = None,
     ) -> None:
         super().__init__(label, covariates)
         if k is not None and not (
@@ -51,27 +59,39 @@ class CubicSpline(Marginal):
         rounding = 8 * np.finfo(float).eps * max(-low, high)
         if high - low <= rounding:
             raise DataError(f"{label} needs values that vary, but {x.name} is constant.")
-        nodes, weights = merge_close(summarise(x.values, x.frequency, low, high), rounding)
+        values, margin = x.values, MARGIN * (high - low)
+        if period is not None:
+            period = (
+                high - low
+                if period == "range"
+                else check_positive(f"The period of {label}", period)
+            )
+            values = low + (values - low + 1e-9 * period) % period - 1e-9 * period
+            low, high = float(values.min()), float(values.max())
+            margin = (period - (high - low)) / 2
+            if high - low <= rounding:
+                raise DataError(f"Every {x.name} is at the same point of the period of {label}.")
+        nodes, weights = merge_close(summarise(values, x.frequency, low, high), rounding)
         weights = weights / weights.sum()
-        self._coding, self._uniform = x.coding, x.uniform
-        self.domain = (low - MARGIN * (high - low), high + MARGIN * (high - low))
+        self._coding, self._uniform, self._periodic = x.coding, x.uniform, period is not None
+        self.domain = (low - margin, high + margin)
         # Measuring from the median keeps the digits of a bulk that lies far from an outlier.
         self._centre = float(nodes[weights.cumsum().searchsorted(0.5 - 1e-9)])
         self._span = self.domain[1] - self.domain[0]
         self._support = Support((nodes - self._centre) / self._span, weights)
         self._bases: dict[int, SplineBasis] = {}
-        self.parts = (Part("linear", 1, 1),)
-        if len(nodes) == 2:
+        self.parts = () if self._periodic else (Part("linear", 1, 1),)
+        if len(nodes) == 2 and not self._periodic:
             self.note = f"{label} is a straight line, because {x.name} has only two values."
         else:
-            rank = min(len(nodes) - (not x.uniform), int(k or len(nodes) + 1) - 1)
-            self.parts += (Part("smooth", 2, rank, penalised=True, curved=True),)
+            rank = min(len(nodes) - (not x.uniform), int(k or len(nodes) + 1) - len(self.parts))
+            self.parts += (Part("smooth", 1 + len(self.parts), rank, penalised=True, curved=True),)
 
     def size_for(self, features: int) -> int:
         return min(ceil(1.2 * features) + 3, MOST_KNOTS, len(self._support.nodes))
 
     def covers(self, *values: Array) -> Mask:
-        return (values[0] >= self.domain[0]) & (values[0] <= self.domain[1])
+        return (values[0] >= self.domain[0]) & (values[0] <= self.domain[1]) | self._periodic
 
     def check(self, *values: Array) -> str:
         if self.covers(*values).all():
@@ -92,6 +112,11 @@ class CubicSpline(Marginal):
         knots = clamp(pieces.breaks, 3)
         slope = (knots[1:-3] + knots[2:-2] + knots[3:-1]) / 3
         smooth = _unit_curvatures(pieces.breaks, knots)
+        if self._periodic:  # the slopes at the two ends must agree too
+            turn = (smooth[-1] - smooth[-2]) / (slope[-1] - slope[-2]) - (smooth[1] - smooth[0]) / (
+                slope[1] - slope[0]
+            )
+            smooth = smooth @ null_space(turn[None])
         smooth -= slope[:, None] * (smooth[-1] - smooth[0])
         average, masses = _integrate(pieces, self._support)
         if self._uniform:
@@ -108,7 +133,11 @@ class CubicSpline(Marginal):
             [np.ones(len(slope)), centred[:, 0], centred[:, 1:] @ directions]
         )
         variances = np.concatenate([[1, at_breaks[:, 0] @ at_breaks[:, 0]], variances])
-        return SplineBasis(self._centre, self._span, pieces, rotation, np.maximum(variances, 1e-40))
+        if self._periodic:
+            rotation, variances = np.delete(rotation, 1, axis=1), np.delete(variances, 1)
+        return SplineBasis(
+            self._centre, self._span, pieces, rotation, np.maximum(variances, 1e-40), self._periodic
+        )
 
     def _breaks(self, size: int) -> Floats:
         start, end = ((limit - self._centre) / self._span for limit in self.domain)

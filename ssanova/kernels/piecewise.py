@@ -89,13 +89,14 @@ def b_splines(breaks: Floats, degree: int) -> Pieces:
 
 @dataclass(eq=False)
 class SplineBasis(Basis):
-    """Features that are splines of ``u = (x - centre) / span``."""
+    """Features that are splines of ``u = (x - centre) / span``, and that may be `periodic`."""
 
     centre: float
     span: float
     pieces: Pieces
     rotation: Floats
     variances: Floats
+    periodic: bool
 
     def __post_init__(self) -> None:
         self.width = self.pieces.table.shape[1]
@@ -103,12 +104,17 @@ class SplineBasis(Basis):
         self.continuous = True
         assert len(self.rotation) == self.cells + self.width - 1
 
+    def wrap(self, x: Floats) -> Floats:
+        """Move values into the first period, if there is one."""
+        start = self.centre + self.span * self.pieces.breaks[0]
+        return start + (x - start) % self.span if self.periodic else x
+
     def local(self, *values: Array) -> Local:
-        return self.pieces.evaluate((values[0] - self.centre) / self.span)
+        return self.pieces.evaluate((self.wrap(values[0]) - self.centre) / self.span)
 
     def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
         u, moves = (
-            (path[0][0] - self.centre) / self.span,
+            (self.wrap(path[0][0]) - self.centre) / self.span,
             [each[0] / self.span for each in path[1:]],
         )
         local, first = self.pieces.evaluate(u), self.pieces.derivative()

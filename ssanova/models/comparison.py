@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ssanova.design.terms import subspace_key
 from ssanova.errors import SSANOVAError
 from ssanova.fitting.layout import Layout, Placed
 from ssanova.models.results import SSANOVAResults
@@ -71,15 +72,10 @@ def _same_rows(one: SSANOVAResults, other: SSANOVAResults) -> bool:
 
 
 def _subspaces(layout: Layout) -> dict[Any, Placed]:
-    """Key each block by its function space, so that lin(x) is the linear part of s(x)."""
-    keys = {}
-    for placed in layout.blocks:
-        pairs = zip(placed.block.term.marginals, placed.block.subspace.parts, strict=True)
-        parts = frozenset(
-            (m.variables, p.name, p.penalised and type(m)) for m, p in pairs if p.first
-        )
-        keys[layout.functions[placed.function].name, parts] = placed
-    return keys
+    return {
+        (layout.functions[p.function].name, subspace_key(p.block.term, p.block.subspace)): p
+        for p in layout.blocks
+    }
 
 
 def _nested_test(one: SSANOVAResults, other: SSANOVAResults) -> tuple[float, float]:

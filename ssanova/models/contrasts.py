@@ -93,7 +93,7 @@ def contrast(predictor: Predictor, a: Any, b: Any, which: str | None, scale: str
 
 
 def _cell(predictor: Predictor, factor: str | None, level: Any) -> Columns:
-    values = level if isinstance(level, Mapping) else {factor: level}
+    values: Mapping[Any, Any] = level if isinstance(level, Mapping) else {factor: level}
     check_covariates(predictor, list(values))
     cell = {name: read_values(predictor.covariates, name, value) for name, value in values.items()}
     if any(len(one) > 1 or is_missing(one).any() for one in cell.values()):

@@ -189,7 +189,7 @@ class CoreResults:
         scant = problem.observations <= 20_000 or solution.quadratic.totals.max() < 500
         if scant and not problem.family.has_scale and not self._sandwich:
             passes = Passes(problem, solution.layout)
-        # The null hypothesis is tuned by REML, whose behaviour the tests' levels were measured under.
+        # Whatever tuned the fit, the null hypothesis is tuned by REML.
         like = self._fit.search.criterion
         search = replace(
             self._fit.search, criterion=REML(like.observations, like.free, 1.0, like.scale)

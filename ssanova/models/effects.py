@@ -15,7 +15,7 @@ from ssanova.fitting.layout import Placed
 from ssanova.inference.components import Components
 from ssanova.inference.functionals import Average, Evaluation
 from ssanova.models.grids import Grid, backdrop, build_grid
-from ssanova.models.labels import as_list, match_label
+from ssanova.models.labels import as_list, match_label, names_in
 from ssanova.models.predictor import Predictor, Target
 from ssanova.report.estimate import Estimate
 
@@ -32,7 +32,7 @@ def check_covariates(predictor: Predictor, names: Sequence[Any]) -> None:
 def interacting(predictor: Predictor, names: Sequence[str]) -> list[str]:
     """List the other columns that share a term or an offset with any of the named ones."""
     encoder = predictor.covariates.encoder
-    groups = [placed.block.term.variables for placed in predictor.posterior.layout.blocks]
+    groups = [placed.block.term.variables for placed in predictor.whole.blocks]
     read = map(encoder.columns, [*groups, *([name] for name in predictor.whole.offsets)])
     joined = (column for columns in read if set(columns) & set(names) for column in columns)
     return [column for column in dict.fromkeys(joined) if column not in names]
@@ -81,8 +81,7 @@ def _sum_over_grid(predictor: Predictor, blocks: list[Placed], label: str, at: A
     components = Components(predictor.posterior, blocks, ())
     axes = list(dict.fromkeys(map(covariates.axis_of, components.variables)))
     columns = covariates.encoder.columns(components.variables)
-    named = at if isinstance(at, dict) else getattr(at, "column_names", getattr(at, "columns", ()))
-    if axes != columns and all(column in named for column in columns):
+    if axes != columns and all(column in names_in(at) for column in columns):
         axes = columns
     multiplier = blocks[0].block.term.multiplier
     if multiplier in axes and isinstance(at, dict | None):
@@ -110,10 +109,7 @@ def effect(
         )
     target, whole, covariates = predictor.target(which), predictor.whole, predictor.covariates
     if others == "average":
-        given = (
-            at if isinstance(at, dict) else getattr(at, "column_names", getattr(at, "columns", ()))
-        )
-        varied = [*names, *(name for name in predictor.columns if name in given)]
+        varied = [*names, *(name for name in predictor.columns if name in names_in(at))]
         return _averaged(
             predictor, target, build_grid(covariates, varied, [], at, _AVERAGED_POINTS)
         )
@@ -179,7 +175,12 @@ def _picture(predictor: Predictor, label: str) -> Estimate:
     blocks = predictor.blocks[label]
     term = blocks[0].block.term
     factors = [name for name in term.variables if predictor.covariates.is_labels(name)]
-    if not label.endswith(term.label) or len(term.variables) != len(factors) + 1 or not factors:
+    if (
+        term.groups
+        or not label.endswith(term.label)
+        or len(term.variables) != len(factors) + 1
+        or not factors
+    ):
         return component(predictor, label, None)
     # The interaction alone would show mirror images, each with half of the gap.
     functions = {placed.function for placed in blocks}

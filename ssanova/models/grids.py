@@ -160,7 +160,7 @@ def _within_ranges(
 ) -> Mask | None:
     if ranges is None:
         return None
-    low, high = ranges[:, *(at[name] for name in factors)]
+    low, high = (ends[tuple(at[name] for name in factors)] for ends in ranges)
     slack = np.diff(np.unique(at[number])).max() / 2
     return (at[number] >= low - slack) & (at[number] <= high + slack)
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import pandas as pd
+
 from ssanova.errors import SSANOVAError, unknown
 
 
@@ -16,6 +18,16 @@ def as_list(labels: Any) -> list[Any]:
     return (
         list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
     )
+
+
+def names_in(source: Any) -> list[str]:
+    """List the covariates that a name, a dict, a Series, a table or a list of those gives."""
+    if isinstance(source, list | tuple):
+        return [name for each in source for name in names_in(each)]
+    if isinstance(source, pd.Series):
+        return [str(name) for name in (source.name, *source.index[:1000])]
+    names = getattr(source, "column_names", getattr(source, "columns", source))
+    return [str(name).strip() for name in as_list(names)] if isinstance(names, Iterable) else []
 
 
 def match_label(what: str, label: object, known: Collection[str]) -> str:

@@ -18,7 +18,8 @@ class PredictiveResults(CoreResults):
 
     Wherever there is an `at`, a table is used row by row and a dict of values is crossed; a
     covariate that is needed and not given is held at its median or most frequent level, and
-    appears in the table if the answer depends on it.
+    appears in the table if the answer depends on it. Random effects are zero unless their
+    column is named.
     """
 
     @cached_property
@@ -31,7 +32,11 @@ class PredictiveResults(CoreResults):
             self._posterior, self.model.family, self._covariates, self.scale, self._band_root
         )
 
-    def predict(self, new: Any = None, which: str = "mean") -> Any:
+    def _for_rows(self, new: Any, random: bool = True) -> Predictor:
+        given = list(self._covariates.encoder.codings) if new is None else new
+        return self._predictor.naming(given if random else ())
+
+    def predict(self, new: Any = None, which: str = "mean", *, random: bool = True) -> Any:
         """Predict the response.
 
         Parameters
@@ -40,13 +45,15 @@ class PredictiveResults(CoreResults):
             The covariates. The default is the rows that were used.
         which : str
             "mean", "linear" for the link scale, or another of the family's quantities.
+        random : bool
+            Include the random effects of fitted levels, where the table has their column.
 
         Returns
         -------
         pandas.Series, or pandas.DataFrame for a vector response
             One value for each row, with the table's index; NaN where a covariate is missing.
         """
-        predictor = self._predictor
+        predictor = self._for_rows(new, random)
         target, grid = predictor.target(which), predictor.rows(new, predictor.whole)
         computed = predictor.compute(
             *predictor.evaluation(predictor.whole, target, grid), errors=False
@@ -62,6 +69,7 @@ class PredictiveResults(CoreResults):
         terms: str | Sequence[str] | None = None,
         *,
         var_weights: Any = None,
+        random: bool = True,
     ) -> Estimate:
         """Predict with standard errors and intervals.
 
@@ -75,13 +83,15 @@ class PredictiveResults(CoreResults):
             Sum only these: labels of terms or subspaces, "Intercept" and ``offset(...)``.
         var_weights : str, array or float, optional
             The new rows' variance weights or trials, for intervals of new observations.
+        random : bool
+            Include the random effects of fitted levels, where the table has their column.
 
         Returns
         -------
         Estimate
             Its ``summary_frame()`` has one row for each row of `new`.
         """
-        predictor = self._predictor
+        predictor = self._for_rows(new, random)
         components = predictor.whole if terms is None else predictor.select(terms)
         target = predictor.target(which or ("mean" if terms is None else "linear"))
         grid = predictor.rows(new, components)
@@ -120,7 +130,7 @@ class PredictiveResults(CoreResults):
             Hold the other covariates, with a curve for each level of an interacting factor; or
             leave them as they are in each row of the data, and average over the rows.
         """
-        return effects.effect(self._predictor, variables, at, which, others)
+        return effects.effect(self._predictor.naming(variables, at), variables, at, which, others)
 
     def contrast(
         self, a: Any, b: Any, *, which: str | None = None, scale: str = "link"
@@ -136,7 +146,7 @@ class PredictiveResults(CoreResults):
         scale : {"link", "response"}
             Subtract log odds and log means, or the probabilities and means themselves.
         """
-        return contrasts.contrast(self._predictor, a, b, which, scale)
+        return contrasts.contrast(self._predictor.naming(a, b), a, b, which, scale)
 
     def difference(
         self,
@@ -163,7 +173,9 @@ class PredictiveResults(CoreResults):
         at, which, scale
             As for `effect` and `contrast`.
         """
-        return contrasts.difference(self._predictor, factor, levels, over, at, which, scale)
+        return contrasts.difference(
+            self._predictor.naming(factor, levels, at), factor, levels, over, at, which, scale
+        )
 
     def ratio(
         self, variable: str, reference: Any = None, at: Any = None, *, which: str | None = None
@@ -178,11 +190,11 @@ class PredictiveResults(CoreResults):
         at, which
             As for `effect` and `contrast`. `at` may also be a list of values of the variable.
         """
-        return contrasts.ratio(self._predictor, variable, reference, at, which)
+        return contrasts.ratio(self._predictor.naming(variable, at), variable, reference, at, which)
 
     def derivative(self, variable: str, order: int = 1, at: Any = None) -> Estimate:
         """Return the first or second derivative of the linear predictor, in a column's own units.
 
         Splines are differentiated analytically. For a date, the unit is a day.
         """
-        return contrasts.derivative(self._predictor, variable, order, at)
+        return contrasts.derivative(self._predictor.naming(at), variable, order, at)

@@ -1,6 +1,6 @@
 """Evaluate a fit on a grid, given the names of its terms and quantities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from ssanova.inference.posterior import Posterior
 from ssanova.inference.predictive import predictive_quantile
 from ssanova.models.covariates import Covariates
 from ssanova.models.grids import Grid, backdrop
-from ssanova.models.labels import as_list, match_label
+from ssanova.models.labels import as_list, match_label, names_in
 from ssanova.report.estimate import Computed, Estimate
 
 
@@ -58,11 +58,24 @@ class Predictor:
     covariates: Covariates
     scale: float
     band_root: Callable[[], Floats]
+    given: Container[str] = ()  # the grouping columns whose random effects are included
 
     @cached_property
     def whole(self) -> Components:
-        """All of the components."""
-        return Components.whole(self.posterior)
+        """All of the components, but for the random effects of columns that are not `given`."""
+        whole, encoder = Components.whole(self.posterior), self.covariates.encoder
+        kept = [
+            p
+            for p in whole.blocks
+            if all(c in self.given for c in encoder.columns(p.block.term.groups))
+        ]
+        return replace(whole, blocks=kept)
+
+    def naming(self, *sources: Any) -> "Predictor":
+        """Include the random effects of the columns that these names, dicts and tables give."""
+        if not any(placed.block.term.groups for placed in self.posterior.layout.blocks):
+            return self
+        return replace(self, given={name for source in sources for name in names_in(source)})
 
     @cached_property
     def columns(self) -> list[str]:

@@ -144,6 +144,10 @@ def bootstrap(
             "The parametric bootstrap draws one independent response for each row, which does not "
             "suit clusters, sampling weights or frequency weights. Use the fit's own intervals."
         )
+    if any(placed.block.term.groups for placed in fit._posterior.layout.blocks):
+        raise SSANOVAError(
+            "The bootstrap would hold the random effects fixed, and understate errors."
+        )
     statistic, problem = statistic or _parameters_and_edf, fit.model._problem
     estimate, rng = _as_series(statistic(fit)), np.random.default_rng(seed)
     replicates, failed = np.full((draws, len(estimate)), np.nan), 0
@@ -181,7 +185,7 @@ class PermutationTest:
 
 
 def _subjects(fit: "SSANOVAResults", subject: Any) -> Indices:
-    """Return each row's subject, counted in an order that does not depend on that of the rows."""
+    """Return each row's subject, counted in an order of their own."""
     sample, units = fit.model._binding.sample, fit.model.family.columns
     if subject is not None:
         labels = read_labels(column_of("subject", subject, fit.model._require_table()), "subject")[
@@ -212,9 +216,9 @@ def permutation_test(
     binding, subjects = fit.model._binding, _subjects(fit, subject)
     values, first = binding.sample.columns[column], np.unique(subjects, return_index=True)[1]
     if (varying := np.asarray(values != values[first][subjects])).any():
+        both = (label_text(each[varying][0]) for each in (values, values[first][subjects]))
         raise DataError(
-            f"{column!r} must have one value for each subject, but one subject has both "
-            f"{label_text(values[varying][0])} and {label_text(values[first][subjects][varying][0])}."
+            f"{column!r} must have one value for each subject, but one has {' and '.join(both)}."
         )
     encoder, problem = binding.encoder, binding.problem
     moved = [name for name, variable in encoder.variables.items() if column in variable.columns]

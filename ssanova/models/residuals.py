@@ -18,9 +18,8 @@ class RowResults(PredictiveResults):
     def _rows(self) -> rows.FittedRows:
         if "_fit" in vars(self):
             return rows.FittedRows(self.model._problem, self._fit.residuals.functions)
-        (functions,), *_ = self._predictor.functions(
-            self._predictor.rows(None, self._predictor.whole)
-        )
+        predictor = self._for_rows(None)
+        (functions,), *_ = predictor.functions(predictor.rows(None, predictor.whole))
         return rows.FittedRows(self.model._problem, functions)
 
     def _by_row(self, values: Floats, which: str = "mean") -> Any:

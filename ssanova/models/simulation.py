@@ -10,6 +10,7 @@ from ssanova.errors import DataError, check_whole
 from ssanova.fitting.problem import Problem
 from ssanova.inference.rows import FittedRows
 from ssanova.models.grids import Grid
+from ssanova.models.predictor import Predictor
 
 if TYPE_CHECKING:
     from ssanova.models.results import SSANOVAResults
@@ -22,19 +23,20 @@ def simulate(fit: "SSANOVAResults", new: Any, var_weights: Any, seed: int) -> An
         rows, index = fit._rows, fit.model._binding.sample.index
         complete = np.ones(len(index), dtype=bool)
     else:
-        grid = fit._predictor.rows(new, fit._predictor.whole)
-        precision, index = fit._predictor.precision(new, var_weights, len(grid.index)), grid.index
-        rows, complete = _new_rows(fit, grid, precision)
+        predictor = fit._for_rows(new)
+        grid = predictor.rows(new, predictor.whole)
+        precision, index = predictor.precision(new, var_weights, len(grid.index)), grid.index
+        rows, complete = _new_rows(predictor, grid, precision)
     drawn = pd.DataFrame(family.decode(rows.simulate(rng, fit.scale), rows.problem.precision))
     drawn = drawn.set_axis(np.flatnonzero(complete)).reindex(range(len(index))).set_axis(index)
     return drawn.iloc[:, 0] if drawn.shape[1] == 1 else drawn
 
 
-def _new_rows(fit: "SSANOVAResults", grid: Grid, precision: Floats) -> tuple[FittedRows, Mask]:
-    (functions,), encoded, complete = fit._predictor.functions(grid)
+def _new_rows(predictor: Predictor, grid: Grid, precision: Floats) -> tuple[FittedRows, Mask]:
+    (functions,), encoded, complete = predictor.functions(grid)
     if not complete.any() or np.isnan(functions).any():
         raise DataError("Some of the new rows must be complete, and none in an empty cell.")
-    family, ones = fit.model.family, np.ones(functions.shape[1])
+    family, ones = predictor.family, np.ones(functions.shape[1])
     batches = family.arrange(len(ones), {k: v[complete] for k, v in grid.units.items()}, encoded)
     return FittedRows(
         Problem(family, (), encoded, ones, precision[complete], ones, batches), functions

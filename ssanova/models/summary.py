@@ -75,12 +75,17 @@ def _notes(fit: "SSANOVAResults") -> Iterator[str]:
     terms = [term for each in fit._posterior.specifications for term in each.terms]
     yield from dict.fromkeys(m.note for term in terms for m in term.marginals if m.note)
     averaged = dict.fromkeys(
-        m.label for t in terms if not t.parametric for m in t.marginals if isinstance(m, Parametric)
+        m.label
+        for t in terms
+        if not (t.parametric or t.groups)
+        for m in t.marginals
+        if isinstance(m, Parametric)
     )
     for label in averaged:
         yield (
             f"{label} interacts with a smooth, so its coefficients are averages over the "
-            f"{'data' if model.measure == 'data' else 'domain'}; difference() gives the gap along the curve."
+            f"{'data' if model.measure == 'data' else 'domain'}; "
+            "difference() gives the gap along the curve."
         )
     if fit.params.isna().any():
         yield "A blank coefficient depends on a combination of levels that has no data."

@@ -82,7 +82,10 @@ def side_by_side(
         for label in dict.fromkeys(label for column in columns.values() for label in column[part])
     ]
     shown = " or ".join(dict.fromkeys(str(model[0].columns[0]) for model in models.values()))
-    key = f"Parameters: {shown.replace('coef', 'coefficient')} ({100 * (1 - alpha):g}% CI). Smooth terms: effective degrees of freedom and p-value."
+    key = (
+        f"Parameters: {shown.replace('coef', 'coefficient')} ({100 * (1 - alpha):g}% CI). "
+        "Smooth terms: effective degrees of freedom and p-value."
+    )
     sheet = Sheet(["", *models], rows, "l" + "r" * len(models))
     return Summary(
         [caption] if caption else [], {}, [parameters, terms, totals], [key, *notes], [sheet]

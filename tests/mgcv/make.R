@@ -39,3 +39,20 @@ fit <- ssllrm(~ (right + left) * dur + right:left, ~ right + left, data = pairs,
 joint <- predict(fit, pairs["dur"], y = data.frame(right = factor(c(0, 0, 1, 1)), left = factor(c(0, 1, 0, 1))))
 figures <- list(data = lapply(pairs, function(x) as.numeric(as.character(x))), fit = signif(as.vector(joint), 6))
 writeLines(toJSON(figures, digits = 10), "pairs.json")
+
+# mgcv's own spellings of random and cyclic terms, with k large enough not to matter.
+data(bacteriuria, package = "gss")
+chicks <- transform(as.data.frame(ChickWeight)[1:220, ], y = log(weight), Chick = factor(as.integer(Chick)))
+spelt <- list(
+  random_intercept = list("y ~ s(time, bs='cr', k=15) + trt + s(id, bs='re')", "bernoulli", transform(bacteriuria, y = infect)),
+  random_curves = list("y ~ s(Time, bs='cr', k=12) + s(Time, Chick, bs='fs', k=12)", "gaussian", chicks),
+  cyclic = list("y ~ s(day, bs='cc', k=60)", "gaussian", transform(ozone, y = log(upo3)))
+)
+for (name in names(spelt)) {
+  case <- spelt[[name]]
+  data <- case[[3]][all.vars(as.formula(case[[1]]))]
+  fit <- gam(as.formula(case[[1]]), if (case[[2]] == "gaussian") gaussian else binomial, data, method = "REML")
+  figures <- list(formula = case[[1]], family = case[[2]], data = data, factors = I(names(Filter(is.factor, data))),
+                  edf = sum(fit$edf), fit = signif(fitted(fit), 6))
+  writeLines(toJSON(figures, dataframe = "columns", digits = 10, auto_unbox = TRUE), paste0(name, ".json"))
+}

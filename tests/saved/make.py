@@ -35,7 +35,10 @@ def models():
         yield name.replace(" ", "_"), model(name, data, "g + s(x, k=5)").fit(), False
     data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(120), "D")
     data["band"] = pd.cut(data.z, [-9, 0, 1, 9])
-    terms = "g * s(x, k=4) + s(day, k=4) * s(scale(z), k=3) + s(band) + s(sin(x), by=z, k=3) + offset(x)"
+    terms = (
+        "g * s(x, k=4) + s(day, k=4) * s(scale(z), k=3) + s(band) + s(sin(x), by=z, k=3)"
+        " + offset(x) + s(I(3 * x + z), period=2, k=3) + re(role)"
+    )
     yield "terms", ss.SSANOVA(f"normal ~ {terms}", data, clusters="unit").fit(), True
 
 
