@@ -71,8 +71,10 @@ def null_tests(fit):
     return {name: 100 * (p < 0.05).mean() if fit.converged else np.nan for name, p in found.items()}
 
 
-def level(rng, family, rows):
-    fit = ss.SSANOVA(FORMULA, null_data(rng, family, rows), family).fit()
+def level(rng, design, rows):
+    """Test null terms; a design such as "gaussian gcv" also names the tuning criterion."""
+    family, *method = design.split()
+    fit = ss.SSANOVA(FORMULA, null_data(rng, family, rows), family).fit(*method)
     nested = ss.compare(fit.update("y ~ s(a) + s(b) + lin(c)"), fit).pvalue.iloc[1]
     return null_tests(fit) | {"compare": 100.0 * (nested < 0.05) if fit.converged else np.nan}
 

@@ -145,9 +145,10 @@ def test_marginal_and_conditional_odds_ratios_of_two_eyes():
     )
     risks = means(result.effect(at={"dur": [15, 5]}))
     assert means(marginal)[0] == pytest.approx(np.exp(logit(risks[0]) - logit(risks[1])))
-    near = [eyes[(eyes.dur - years).abs() < 1.5] for years in (15, 5)]
-    raw = np.diff([logit(rows[["right", "left"]].mean(axis=None)) for rows in near[::-1]])
-    assert np.log(means(marginal)[0]) == pytest.approx(raw[0], abs=0.3)
+    # Eyes taken one by one estimate the same marginal ratio, with no model of their association.
+    single = eyes.melt(["age", "dur", "gly"], ["right", "left"], value_name="event")
+    alone = fit("event ~ s(age) + s(dur) + s(gly)", single, "bernoulli").ratio("dur", 5, [15])
+    assert means(marginal) == pytest.approx(means(alone)[0], rel=0.05)
     assert means(conditional)[0] < means(marginal)[0] / 2
     assert "age" in marginal.grid
     assert "age" not in conditional.grid

@@ -150,7 +150,7 @@ def test_few_rows_keep_half_their_residual_df(rows):
         result = fit("y ~ s(a) + s(b) + s(c)", {"a": a, "b": b, "c": c, "y": y})
         assert result.df_resid > (rows - 4) / 2 - 1e-3
         if result.df_resid < (rows - 4) / 2 + 1e-5 and not restrained:
-            restrained = "keep half" in " ".join(result.summary().notes)
+            restrained = "data are few" in " ".join(result.summary().notes)
         table = result.get_prediction().summary_frame()
         covered.append(((table.mean_ci_lower < truth) & (truth < table.mean_ci_upper)).mean())
     assert restrained

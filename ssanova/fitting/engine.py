@@ -101,6 +101,25 @@ def fit(problem: Problem, tuning: Tuning, near: Solution | None = None) -> Fit:
     return result
 
 
+def refit(passes: Passes, tuning: Tuning, near: Fit) -> Fit:
+    """Fit data that resemble those of `near`, on its layout unless the fit needs a larger one."""
+    problem, earlier = passes.problem, near.solution
+    if not _is_direct(problem, tuning):
+        stage = _Stage(passes, passes.quadratic(earlier.coefficients))
+        search = _search(stage, tuning)
+        point, status = minimise(
+            passes, search, _first_point(search, stage.quadratic, earlier.rho), _TOLERANCE
+        )
+        solution = point.solution
+        roomy = np.maximum(earlier.layout.ranks / 3.5, 1.2 * earlier.block_edf)
+        if status is Status.CONVERGED and (solution.block_edf <= roomy).all():
+            residuals = examine(passes, solution.coefficients, with_spectra=False)
+            return Fit(
+                solution, search, status, search.criterion.reported(solution), residuals, False
+            )
+    return fit(problem, tuning, earlier)
+
+
 def refit_designs(
     problem: Problem, fitted: Fit, designs: list[Design], slackening: float
 ) -> Residuals:

@@ -46,7 +46,7 @@ class RandomLeverage(Leverage):
         predictors = max(len(batch.wiring.feeds) for batch in problem.batches)
         self._signs = np.empty((predictors, draws, problem.rows), dtype=np.int8)
         coins = np.random.default_rng(seed).integers(2, size=self._signs.shape, dtype=np.int8)
-        self._signs[..., problem.canonical_order()] = 2 * coins - 1
+        self._signs[..., problem.canonical_order] = 2 * coins - 1
         self._scores = np.sum(passes.map(self._perturbed_scores), axis=0)
 
     def _signs_of(self, chunk: Chunk) -> Array:

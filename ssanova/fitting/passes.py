@@ -1,12 +1,13 @@
 """Passes over the data. Each reduces blocks of whole units to sums."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Array, Floats
 from ssanova.design.batches import Batch, Section
 from ssanova.design.coordinates import Coordinates, DenseCoordinates
 from ssanova.design.design import Design
@@ -64,6 +65,16 @@ class Passes:
             earlier._cache, earlier._latest = {}, None
         if not self._shares:
             self._share_out()
+
+    def with_response(self, y: Array) -> "Passes":
+        """Return passes over another response, which reuse the rows that are evaluated."""
+        other = copy(self)
+        other.problem, other._latest = self.problem.with_response(y), None
+        other._cache = {
+            block: Chunk(self._chunk(block).section, other.problem.units(block))
+            for block in self._cache
+        }
+        return other
 
     def _share_out(self) -> None:
         """Deal the blocks to the workers, and reserve the cache for the first ones."""

@@ -84,8 +84,9 @@ class Problem:
         for batch in self.batches:
             yield from batch.blocks(self.family.within(batch.wiring.pattern).block_size(size))
 
+    @cached_property
     def canonical_order(self) -> Indices:
-        """Return an order of the rows that does not depend on the order they came in."""
+        """An order of the rows that does not depend on the order they came in."""
         return np.lexsort(
             np.vstack([self.frequency, self.precision, self.y, *self.encoded.values()])
         )

@@ -61,12 +61,12 @@ class _Histogram:
         return cosines**2 * (len(filled) / max(int(filled.sum()), 1))
 
 
-def examine(passes: Passes, working: Floats) -> Residuals:
+def examine(passes: Passes, working: Floats, with_spectra: bool = True) -> Residuals:
     """Make one pass at the given working coefficients."""
     layout, expanded = passes.layout, passes.expand(working)
     histograms = {
         (function, term.term): histogram
-        for function, design in enumerate(layout.designs)
+        for function, design in enumerate(layout.designs if with_spectra else ())
         for term in design.terms
         if any(len(block.variances) < block.subspace.dimension for block in term.blocks)
         and prod((histogram := _Histogram(term)).shape) <= _MOST_BINS

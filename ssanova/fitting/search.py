@@ -15,6 +15,7 @@ from ssanova.fitting.solution import Profile, Slopes, Solution
 _ABOVE, _BELOW, _DEPTH = 9.0, 7.0, 23.0
 _LONGEST_STEP = 4.0
 _FADING_EDF = 0.6
+_ENOUGH_DF = 50  # these fix a standard deviation to within a tenth
 _WORTHWHILE = 0.02  # the least gain in the score for which to leave a minimum
 
 
@@ -167,7 +168,10 @@ class Search:
         for block in np.flatnonzero(self.bounds.movable):
             low, high = self.bounds.lower[block] - rho[block], self.bounds.upper[block] - rho[block]
             shifts = np.arange(high, low, -1.0)
-            scores = self.criterion.score(Profile(point.solution, int(block), shifts))
+            profile = Profile(point.solution, int(block), shifts)
+            scores = self.criterion.score(profile)
+            if self.layout.size > self.most_edf:  # interpolation is no place to escape to
+                scores = np.where(profile.edf > self.most_edf, np.inf, scores)
             if scores.min() < goal:
                 moved = rho.copy()
                 moved[block] += shifts[scores.argmin()]
@@ -178,10 +182,11 @@ class Search:
 
     @property
     def most_edf(self) -> float:
-        """An estimated dispersion needs half of the residual degrees of freedom."""
+        """An estimated dispersion needs half of the residual degrees of freedom, or enough."""
         if self.criterion.scale or not self.bounds.movable.any():
             return np.inf
-        return (self.criterion.observations + self.criterion.free) / 2
+        observations = self.criterion.observations
+        return observations - min((observations - self.criterion.free) / 2, _ENOUGH_DF)
 
     def is_restrained(self, solution: Solution) -> bool:
         """Tell whether a solution has as many degrees of freedom as it may."""

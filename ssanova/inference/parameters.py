@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import product
 from typing import cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import khatri_rao
@@ -19,9 +20,19 @@ from ssanova.kernels.base import CONSTANT, Parametric
 # an axis for each marginal, in the order of their labels, and a last one for the design.
 _Maps = dict[tuple[str, ...], Floats]
 
+# The refits of a bootstrap share one layout.
+_KNOWN: WeakKeyDictionary[Layout, tuple[list[str], Floats]] = WeakKeyDictionary()
+
 
 def parameter_map(layout: Layout) -> tuple[list[str], Floats]:
     """Return the parameters' names, and the matrix that takes the coefficients to them."""
+    if layout not in _KNOWN:
+        _KNOWN[layout] = _build_map(layout)
+    names, matrix = _KNOWN[layout]
+    return list(names), matrix.copy()
+
+
+def _build_map(layout: Layout) -> tuple[list[str], Floats]:
     names, rows = [], [np.zeros((0, layout.size))]
     for function, design, span in zip(layout.functions, layout.designs, layout.spans, strict=True):
         maps = _treatment_maps(design)

@@ -93,13 +93,13 @@ class FittedRows:
         ends = self.by_row(lambda units, eta: probability_intervals(units, eta, scale))
         low, high = ends[::2], ends[1::2]
         shares = np.empty(low.shape)
-        shares[:, self.problem.canonical_order()] = rng.random(low.shape)
+        shares[:, self.problem.canonical_order] = rng.random(low.shape)
         return ndtri((low + shares * (high - low)).clip(1e-15, 1 - 1e-15))
 
     def simulate(self, rng: np.random.Generator, scale: float) -> Array:
         """Draw ``y`` for every row, in an order that does not depend on the rows' own."""
         problem = self.problem
-        y, rank = np.empty(0), np.argsort(problem.canonical_order())
+        y, rank = np.empty(0), np.argsort(problem.canonical_order)
         for batch in problem.batches:
             family = problem.family.within(batch.wiring.pattern)
             for block in batch.sorted_by(rank).blocks(family.block_size(_BLOCK)):

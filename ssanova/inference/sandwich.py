@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from ssanova.arrays import Floats, Indices
 from ssanova.design.batches import Batch, Section
@@ -19,11 +20,15 @@ class Sandwich(NamedTuple):
 
     Attributes
     ----------
+    score_variance : ndarray
+        The variance of the score in the working coefficients, from leave-one-out residuals. Tests
+        of smooths need it, since their noisiest directions rest on rows of high leverage.
     clusters : float
         How many independent groups it was estimated from.
     """
 
     meat: Floats
+    score_variance: Floats
     clusters: float
 
 
@@ -38,21 +43,26 @@ def estimate_sandwich(
     root = layout.restore(fit.solution.factorisation.root)
     roots = [root[span] for span in layout.spans]
     coordinates = {design: DenseCoordinates(design) for design in layout.designs}
-    meat = np.zeros((layout.size, layout.size))
+    meats = np.zeros((2, layout.size, layout.size))
     labels = np.arange(problem.rows) if clusters is None else clusters
     for low, high, blocks in _by_cluster(problem, labels):
-        sums = np.zeros((high - low, layout.size))
+        sums = np.zeros((2, high - low, layout.size))
         for block in blocks:
             units, first = problem.units(block), block.members[0]
-            score = units.family.derivatives(units.y, block.gather(fit.residuals.functions)).score
+            found = units.family.derivatives(units.y, block.gather(fit.residuals.functions))
             weights = units.weights / (np.sqrt(counts[first]) if clusters is None else 1)
             loadings = Section(block, problem.encoded, layout.designs, coordinates).times(roots)
-            np.add.at(sums, labels[first] - low, np.einsum("ki,kri->ir", score * weights, loadings))
-        meat += sums.T @ sums
+            scores = np.einsum("ki,kri->ir", found.score * weights, loadings)
+            leverage = np.einsum("jri,kri,jki->i", loadings, loadings, found.information)
+            spare = np.maximum(1 - leverage * units.weights / counts[first], 0.05)
+            np.add.at(sums[0], labels[first] - low, scores)
+            np.add.at(sums[1], labels[first] - low, scores / spare[:, None])
+        meats += sums.swapaxes(1, 2) @ sums
     observations = float(sum(counts[batch.members[0]].sum() for batch in problem.batches))
     groups = observations if clusters is None else float(labels.max() + 1)
     factor = groups / (groups - 1) * (observations - 1) / max(observations - fit.solution.edf, 1)
-    return Sandwich(factor * meat, groups)
+    back = solve_triangular(fit.solution.factorisation.root, np.eye(layout.size))
+    return Sandwich(factor * meats[0], groups / (groups - 1) * back.T @ meats[1] @ back, groups)
 
 
 def _by_cluster(problem: Problem, labels: Indices) -> Iterator[tuple[int, int, list[Batch]]]:

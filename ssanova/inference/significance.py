@@ -89,14 +89,14 @@ class Tester:
         solution = self.solution
         if penalised and self.passes:
             solution = expand_at_null(self.passes, solution, columns)
-        if penalised and self.search and not self.sandwich:
+        if penalised and self.search:
             solution = _retune(self.search, solution, penalised, len(penalised) < len(blocks))
         form = _standardise(solution, columns, penalised)
         normals = form.whiten @ solution.coefficients / np.sqrt(self.scale)
         if penalised and self.passes:
             normals *= np.sqrt(1 - _overconfidence(self.passes.problem, self.solution))
         if self.sandwich:
-            return self._robust(form, normals, columns, self.sandwich)
+            return self._robust(solution, form, normals, columns, self.sandwich)
         head, tail = normals[: form.penalised], normals[form.penalised :]
         wald, free = float(tail @ tail), len(tail)
         if not penalised:
@@ -126,13 +126,19 @@ class Tester:
         return columns
 
     def _robust(
-        self, form: _Standardised, normals: Floats, columns: Indices, sandwich: Sandwich
+        self,
+        solution: Solution,
+        form: _Standardised,
+        normals: Floats,
+        columns: Indices,
+        sandwich: Sandwich,
     ) -> Test:
         """Refer the statistic to its distribution under the estimated variance of the scores."""
-        root, prior = self.solution.factorisation.root, self.solution.penalty * self.scale
+        root, prior = solution.factorisation.root, solution.penalty * self.scale
         prior[columns] = 0
+        meat = root.T @ sandwich.score_variance @ root if form.penalised else sandwich.meat
         reach = form.whiten @ root
-        variance = reach @ (sandwich.meat + root.T @ (prior[:, None] * root)) @ reach.T / self.scale
+        variance = reach @ (meat + root.T @ (prior[:, None] * root)) @ reach.T / self.scale
         groups, free = sandwich.clusters, len(normals) - form.penalised
         if not form.penalised:
             if free >= groups - 1:

@@ -13,7 +13,7 @@ from ssanova.design.sample import column_of
 from ssanova.errors import ConvergenceWarning, DataError, SSANOVAError, warn
 from ssanova.fitting import engine
 from ssanova.fitting.newton import Status
-from ssanova.fitting.problem import Problem
+from ssanova.fitting.passes import Passes
 from ssanova.formula.update import substitute_dots
 from ssanova.frame.columns import label_text, read_labels
 from ssanova.inference.functionals import critical_value
@@ -62,11 +62,11 @@ def update(
 
 
 def _refit(
-    fit: "SSANOVAResults", problem: Problem, columns: dict[str, Any]
+    fit: "SSANOVAResults", passes: Passes, columns: dict[str, Any]
 ) -> "SSANOVAResults | None":
     """Fit the same function spaces to a changed problem; give None if that has no solution."""
     try:
-        result = engine.fit(problem, fit._tuning, near=fit._fit.solution)
+        result = engine.refit(passes, fit._tuning, fit._fit)
     except SSANOVAError:
         return None
     if result.status is not Status.CONVERGED:
@@ -77,7 +77,7 @@ def _refit(
         if columns
         else binding.sample
     )
-    vars(model)["_binding"] = replace(binding, problem=problem, sample=sample)
+    vars(model)["_binding"] = replace(binding, problem=passes.problem, sample=sample)
     return type(fit)(model, result, fit._tuning, "conditional", "")
 
 
@@ -150,12 +150,13 @@ def bootstrap(
         )
     statistic, problem = statistic or _parameters_and_edf, fit.model._problem
     estimate, rng = _as_series(statistic(fit)), np.random.default_rng(seed)
+    passes = Passes(problem, fit._fit.solution.layout)
     replicates, failed = np.full((draws, len(estimate)), np.nan), 0
     with serial_blas():
         for row in replicates:
             y = np.where(np.isnan(problem.y), problem.y, fit._rows.simulate(rng, fit.scale))
             refit = (
-                _refit(fit, problem.with_response(y), {}) if np.nanmin(y) < np.nanmax(y) else None
+                _refit(fit, passes.with_response(y), {}) if np.nanmin(y) < np.nanmax(y) else None
             )
             failed += refit is None
             if refit is not None:
@@ -181,11 +182,12 @@ class PermutationTest:
     null: Floats
 
     def __repr__(self) -> str:
-        return f"Statistic {self.statistic:.4g}, p = {self.pvalue:.4g} from {len(self.null):,} permutations"
+        source = f"from {len(self.null):,} permutations"
+        return f"Statistic {self.statistic:.4g}, p = {self.pvalue:.4g} {source}"
 
 
 def _subjects(fit: "SSANOVAResults", subject: Any) -> Indices:
-    """Return each row's subject, counted in an order of their own."""
+    """Return each row's subject, numbered without regard to the order of the rows."""
     sample, units = fit.model._binding.sample, fit.model.family.columns
     if subject is not None:
         labels = read_labels(column_of("subject", subject, fit.model._require_table()), "subject")[
@@ -196,7 +198,7 @@ def _subjects(fit: "SSANOVAResults", subject: Any) -> Indices:
     elif "freq_weights" in sample.weights:
         raise SSANOVAError("Rows with frequency weights are not exchangeable. Repeat the rows.")
     else:
-        return np.argsort(fit.model._problem.canonical_order())
+        return np.argsort(fit.model._problem.canonical_order)
     codes = np.asarray(pd.Categorical(labels).codes)
     if (codes < 0).any():
         raise DataError("The subject is missing in some of the rows that were fitted.")
@@ -247,7 +249,8 @@ def permutation_test(
                 )
                 for name in moved
             }
-            if refit := _refit(fit, replace(problem, encoded=problem.encoded | encoded), columns):
+            shuffled = replace(problem, encoded=problem.encoded | encoded)
+            if refit := _refit(fit, Passes(shuffled, fit._fit.solution.layout), columns):
                 null[draw] = statistic(refit)
     _warn_of_failures(int(np.isinf(null).sum()), draws, "count as extreme")
     # A permutation that reproduces the groups must count, whatever the search's tolerance.

@@ -91,7 +91,7 @@ def _notes(binding: Binding, fit: Fit, exact: bool) -> list[str]:
         notes.append("The model fits the data exactly, so no p-value is given.")
     elif fit.search.is_restrained(fit.solution):
         notes.append(
-            "The data are few for this model, so it was smoothed enough to keep half of the "
+            "The data are few for this model, so it was smoothed enough to keep "
             "residual degrees of freedom for the error variance."
         )
     for count, reason in ((sample.missing, "missing values"), (sample.weightless, "zero weight")):
