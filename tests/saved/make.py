@@ -15,7 +15,7 @@ from tests.families import MODELS, family_table, model
 
 ROWS = pd.DataFrame(
     {"x": [0.2, 0.7], "z": [0.5, -1], "g": ["a", "b"], "unit": 1, "role": ["parent", "child"]}
-).assign(day=pd.to_datetime(["2020-03-01", "2020-02-01"]), band=["(-9, 0]", "(1, 9]"])
+).assign(day=pd.to_datetime(["2020-03-01", "2020-02-01"]), band=["(-9, 0]", "(1, 9]"], dose=[1, 3])
 
 
 def report(fit):
@@ -34,9 +34,10 @@ def models():
     for name in MODELS:
         yield name.replace(" ", "_"), model(name, data, "g + s(x, k=5)").fit(), False
     data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(120), "D")
+    data["dose"] = np.arange(120) % 7
     data["band"] = pd.cut(data.z, [-9, 0, 1, 9])
     terms = (
-        "g * s(x, k=4) + s(day, k=4) * s(scale(z), k=3) + s(band) + s(sin(x), by=z, k=3)"
+        "g * s(x, k=4) + s(day, k=4) * s(scale(z), k=3) + s(band) + s(sin(x), by=dose, k=3)"
         " + offset(x) + s(I(3 * x + z), period=2, k=3) + re(role)"
     )
     yield "terms", ss.SSANOVA(f"normal ~ {terms}", data, clusters="unit").fit(), True
