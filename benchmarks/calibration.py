@@ -124,9 +124,11 @@ def others(rng, name, rows):
     terms = "g * s(x) + lin(z) + s(u) + s(h)"
     if name == "gaussian":
         data["normal"] += 0.3 * rng.normal(size=15)[data.id]
-        terms += " + re(id) + re(h):s(u) + s(u, by=z) + s(I(5 * u), period=7)"
+        # Each has covariates of its own: a term that another one contains cannot be detected.
+        data[["t", "v", "w"]], data["k"] = rng.uniform(size=(rows, 3)), rng.integers(8, size=rows)
+        terms += " + re(id) + re(k):s(t) + s(v, by=z) + s(w, period=1)"
     tests = model(name, data, terms).fit().anova()
-    null = [label for label in tests.index if label.startswith(("g:", "s(u", "s(h", "s(I", "re(h"))]
+    null = tests.index[tests.index.str.match(r"g:|s\([uhvw]|re\(k")]
     return {label: 100.0 * (tests.pvalue[label] < 0.05) for label in null}
 
 
