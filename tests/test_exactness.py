@@ -71,3 +71,11 @@ def test_correlated_covariates():
     data = pd.DataFrame({"a": a, "b": 0.9 * a + 0.44 * rng.normal(size=400)})
     data["y"] = np.sin(data.a * data.b) + 0.3 * rng.normal(size=400)
     assert_exact(fit("y ~ s(a) * s(b)", data, cov_type="conditional"), data, data.y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_leaves_few_rows_to_each_degree_of_freedom(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.uniform(size=600)})
+    data["y"] = (data.x > 0.4) + 0.1 * rng.normal(size=600)
+    assert_exact(fit("y ~ s(x)", data, cov_type="conditional"), data, data.y)

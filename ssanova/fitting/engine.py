@@ -200,7 +200,8 @@ def _fit_and_grow(stage: _Stage, rho: Floats, tuning: Tuning, direct: bool) -> t
         solution, residuals = result.solution, result.residuals
         if result.status is not Status.CONVERGED or _is_saturated(result, baseline):
             break
-        growth = grow(solution, residuals.spectra, result.search.criterion.dispersion(solution))
+        dispersion = result.search.criterion.dispersion(solution)
+        growth = grow(solution, residuals.spectra, dispersion, problem.observations)
         result, rho = replace(result, stunted=growth.stunted), solution.rho
         if growth.designs == solution.layout.designs:
             break
@@ -212,7 +213,7 @@ def _grow_early(stage: _Stage, rho: Floats, tuning: Tuning) -> tuple[_Stage, Flo
     """Size the design from a rough fit, which saves converging on one that is too small."""
     passes, search = stage.passes, _search(stage, replace(tuning, method="reml"))
     solution = sketch(passes, search, _first_point(search, stage.quadratic, rho))
-    designs = grow(solution, {}, 1.0).designs
+    designs = grow(solution, {}, 1.0, passes.problem.observations).designs
     if designs == passes.layout.designs:
         return replace(stage, quadratic=solution.quadratic), solution.rho
     functions = None if passes.problem.family.quadratic else passes.functions(solution.coefficients)

@@ -15,6 +15,7 @@ from ssanova.fitting.solution import Solution
 # What the features left out may add, as a share of the term's posterior variance.
 _VARIANCE_LEFT = 0.013
 _SQUARED_BIAS_LEFT = 0.012**2
+_ISOLATION = 20
 _HEADROOM = 1.15
 _MOST_GROWTH = 4
 _MOST_RANK = 2000
@@ -28,7 +29,7 @@ class Growth(NamedTuple):
 
 
 def grow(
-    solution: Solution, spectra: Mapping[tuple[int, Term], Floats], dispersion: float
+    solution: Solution, spectra: Mapping[tuple[int, Term], Floats], dispersion: float, rows: float
 ) -> Growth:
     """Return designs that are large enough; one that already is comes back unchanged."""
     layout = solution.layout
@@ -50,7 +51,7 @@ def grow(
         # Counts can be more variable than their family allows, and that is no hidden signal.
         noise = max(1.0, spectra[key].mean() / dispersion) if key in spectra else 1.0
         shares = information / (information + np.exp(rho))
-        losses = _losses(shares, energy, term_edf[key])
+        losses = _losses(shares, energy, term_edf[key], rows)
         needed = max(
             min(_enough(losses), _MOST_GROWTH * rank), _hidden(shares, energy / noise, rank)
         )
@@ -94,14 +95,16 @@ def _energy(spectrum: Floats | None, placed: Placed, index: Indices) -> Floats:
     return energy
 
 
-def _losses(shares: Floats, energy: Floats, edf: float) -> Floats:
+def _losses(shares: Floats, energy: Floats, edf: float, rows: float) -> Floats:
     """Return what leaving each candidate out would cost, as parts of two allowances.
 
     It would lose its share of the posterior variance, and bias the fit by its share times its
     score. `shares` are the degrees of freedom that the candidates would take.
     """
     bias = shares**2 * np.maximum(energy, 1)
-    return np.array([shares / _VARIANCE_LEFT, bias / _SQUARED_BIAS_LEFT]) / max(edf, 1.0)
+    # With few rows to a degree of freedom, isolated ones bear far more than the average loss.
+    variance = shares * (1 + _ISOLATION * edf / rows)
+    return np.array([variance / _VARIANCE_LEFT, bias / _SQUARED_BIAS_LEFT]) / max(edf, 1.0)
 
 
 def _enough(losses: Floats) -> int:
