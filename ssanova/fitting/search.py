@@ -60,6 +60,11 @@ def starting_rho(layout: Layout, quadratic: Quadratic) -> Floats:
     return np.log(quadratic.totals[[p.function for p in layout.penalised]] * variances)
 
 
+def spare_df(df: float) -> float:
+    """Return what smooths may take of df: an estimated dispersion needs half, or enough."""
+    return max(df / 2, df - _ENOUGH_DF)
+
+
 class Point(NamedTuple):
     """A solution and its score."""
 
@@ -152,12 +157,19 @@ class Search:
         """Move towards the nearest minimum."""
         return descend(
             point,
-            lambda near, rho: self.at(near.solution.quadratic, rho),
+            self._step,
             lambda at: self.criterion.slopes(at.solution),
             self.bounds,
             tolerance,
             most_steps,
         )
+
+    def _step(self, near: Point, rho: Floats) -> Point | None:
+        """Refuse to go further into interpolation, where rounding would decide the end point."""
+        trial = self.at(near.solution.quadratic, rho)
+        if trial and self.is_restrained(near.solution) and trial.solution.edf > near.solution.edf:
+            return None
+        return trial
 
     def escape(self, point: Point) -> Point | None:
         """Scan each parameter's whole range, and return the best point beyond this minimum.
@@ -182,11 +194,11 @@ class Search:
 
     @property
     def most_edf(self) -> float:
-        """An estimated dispersion needs half of the residual degrees of freedom, or enough."""
+        """The most degrees of freedom that a tuned fit may take."""
         if self.criterion.scale or not self.bounds.movable.any():
             return np.inf
-        observations = self.criterion.observations
-        return observations - min((observations - self.criterion.free) / 2, _ENOUGH_DF)
+        free = self.criterion.free
+        return free + spare_df(self.criterion.observations - free)
 
     def is_restrained(self, solution: Solution) -> bool:
         """Tell whether a solution has as many degrees of freedom as it may."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, log_ndtr, ndtri
 
 from ssanova.arrays import Floats
+from ssanova.fitting.search import spare_df
 
 DRAWS = 8000
 _TAIL = 0.1  # share of the draws that a fitted tail replaces
@@ -30,6 +31,7 @@ class LikelihoodRatio:
         self._dof, spectrum = dof, spectrum[: int(min(len(spectrum), dof - 1))]
         ends = np.log(spectrum[[0, -1]]) if len(spectrum) else (0, 0)
         signal = spectrum[:, None] * np.exp(np.arange(-ends[0] - 3, -ends[1] + 12, 0.5))
+        signal = signal[:, (signal / (1 + signal)).sum(axis=0) <= spare_df(dof)]  # as in the fit
         self._shares, self._costs = signal / (1 + signal), np.log1p(signal).sum(axis=0)
 
     def of(self, squares: Floats, total: Floats, grid: slice = slice(None)) -> Floats:
