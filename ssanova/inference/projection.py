@@ -1,6 +1,7 @@
 """Kullback-Leibler projection of a fit onto some of its terms (Gu 2004)."""
 
 from collections.abc import Collection
+from dataclasses import fields
 from typing import Any
 
 from ssanova.arrays import Array, Floats
@@ -37,9 +38,10 @@ def project(problem: Problem, fit: Fit, terms: Collection[Term]) -> dict[str, fl
     """Return how much of a fit's structure the nearest function in these terms loses."""
     layout = fit.solution.layout
     constants = [term.term for design in layout.designs for term in design.terms if not term.bases]
+    arguments = {each.name: getattr(problem, each.name) for each in fields(problem)}
 
     def nearest(target: Floats, kept: Collection[Term]) -> tuple[Floats, float]:
-        towards = _Projection(**{**_fields(problem), "y": target})
+        towards = _Projection(**{**arguments, "y": target})
         vars(towards)["start"] = problem.start
         found = refit_designs(
             towards, fit, [design.keeping(kept) for design in layout.designs], _SLACKENING
@@ -50,7 +52,3 @@ def project(problem: Problem, fit: Fit, terms: Collection[Term]) -> dict[str, fl
     projected, lost = nearest(fitted, {*terms, *constants})
     whole, kept = nearest(fitted, constants)[1], nearest(projected, constants)[1]
     return {"ratio": lost / whole, "kl": lost, "check": (lost + kept) / whole}
-
-
-def _fields(problem: Problem) -> dict[str, Any]:
-    return {name: getattr(problem, name) for name in problem.__dataclass_fields__}
