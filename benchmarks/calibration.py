@@ -66,15 +66,16 @@ def null_tests(fit):
         "interaction": tests.pvalue[["s(a):s(b)"]],
         "its curvature": tests.nonlinear_pvalue[["s(a):s(b)"]],
     }
-    if "1: s(d)" in tests.index:
-        found["one class"] = tests.pvalue[["1: s(d)", "2: s(e)", "0: s(a):s(b)"]]
+    if "2: s(d)" in tests.index and "0: s(d)" not in tests.index:
+        found["one class"] = tests.pvalue[["1: s(d)", "2: s(e)", "1: s(a):s(b)"]]
     return {name: 100 * (p < 0.05).mean() if fit.converged else np.nan for name, p in found.items()}
 
 
 def level(rng, design, rows):
-    """Test null terms; a design such as "gaussian gcv" also names the tuning criterion."""
-    family, *method = design.split()
-    fit = ss.SSANOVA(FORMULA, null_data(rng, family, rows), family).fit(*method)
+    """Test null terms. A design may add a criterion or a base class, as "gaussian gcv" does."""
+    name, *method = design.split()
+    family = ss.families.Multinomial(base=int(method.pop())) if design[-1].isdigit() else name
+    fit = ss.SSANOVA(FORMULA, null_data(rng, name, rows), family).fit(*method)
     nested = ss.compare(fit.update("y ~ s(a) + s(b) + lin(c)"), fit).pvalue.iloc[1]
     return null_tests(fit) | {"compare": 100.0 * (nested < 0.05) if fit.converged else np.nan}
 
@@ -133,34 +134,35 @@ def others(rng, name, rows):
 
 
 def weak_effects(rng, family, rows):
-    """Give c, d and the interaction effects that a test finds about half of the time."""
+    """Give c, d, v and the interaction effects that a test finds about half of the time."""
     data, size = covariates(rng, rows), NOISE[family] / np.sqrt(rows)
+    data["v"] = 0.6 * data.c + 0.8 * rng.normal(size=rows)
     weak = (
         4 * np.tanh(data.c)
         + 4.5 * np.sin(7 * data.d)
-        + 6 * np.tanh(data.a - 1) * np.tanh(data.b - 1) * 2
+        + 2 * data.v**2
+        + 12 * np.tanh(data.a - 1) * np.tanh(data.b - 1)
     )
     return data.assign(y=respond(rng, family, curve(data.a) + 0.5 * np.exp(-data.b) + size * weak))
 
 
 def power(family, rows, replicates):
+    """Return our power, mgcv's, and mgcv's if it may reject only as many nulls as we do."""
     sets = [weak_effects(np.random.default_rng(seed), family, rows) for seed in range(replicates)]
-    prefix, ours = "1: " * (family == "multinomial"), []
+    prefix, found = "1: " * (family == "multinomial"), []
     for data in sets:
-        tests = (
-            ss.SSANOVA(FORMULA, data, ss.families.Multinomial(base=0) if prefix else family)
-            .fit()
-            .anova()
-        )
-        c, d, both, e = (tests.loc[prefix + term] for term in ("s(c)", "s(d)", "s(a):s(b)", "s(e)"))
-        ours.append(
-            [c.pvalue, d.pvalue, d.nonlinear_pvalue, both.pvalue, e.pvalue, e.nonlinear_pvalue]
-        )
+        given = ss.families.Multinomial(base=0) if prefix else family
+        tests = ss.SSANOVA(FORMULA + " + s(v)", data, given).fit().anova()
+        tests = tests.loc[[prefix + term for term in ("s(c)", "s(a):s(b)", "s(v)", "s(d)", "s(e)")]]
+        found.append([*tests.pvalue, *tests.nonlinear_pvalue[2:]])
     with tempfile.NamedTemporaryFile() as file:
         pd.concat(sets, keys=range(replicates), names=["replicate"]).to_csv(file.name)
         theirs = pd.read_csv(io.StringIO(run_script("calibration.R", file.name, family)))
-    both = pd.concat({"ours": pd.DataFrame(ours, columns=theirs.columns), "mgcv": theirs}, axis=1)
-    return (100 * (both < 0.05).mean()).swaplevel().loc[theirs.columns]
+    ours = pd.DataFrame(found, columns=theirs.columns) < 0.05
+    nulls = ["null_curvature" if "curvature" in name else "null" for name in theirs]
+    matched = [theirs[name].quantile(ours[name].mean()) for name in nulls]
+    tables = {"ours": ours, "mgcv": theirs < 0.05, "matched": theirs < matched}
+    return 100 * pd.concat(tables, axis=1).mean().swaplevel().loc[theirs.columns]
 
 
 def main():

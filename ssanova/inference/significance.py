@@ -34,6 +34,7 @@ class Test(NamedTuple):
 
 
 NO_TEST = Test(np.nan, np.nan)
+_MOST_ABSORBED = 0.12
 
 
 class _Standardised(NamedTuple):
@@ -89,29 +90,31 @@ class Tester:
         solution = self.solution
         if penalised and self.passes:
             solution = expand_at_null(self.passes, solution, columns)
+        has_free = len(penalised) < len(blocks)
         if penalised and self.search:
-            solution = _retune(self.search, solution, penalised, len(penalised) < len(blocks))
+            solution = _retune(self.search, solution, penalised, has_free)
         form = _standardise(solution, columns, penalised)
         normals = form.whiten @ solution.coefficients / np.sqrt(self.scale)
         if penalised and self.passes:
-            normals *= np.sqrt(1 - _overconfidence(self.passes.problem, self.solution))
+            shortfall = _overconfidence(self.passes.problem, self.solution)
+            normals[form.penalised :] *= np.sqrt(1 - shortfall)
         if self.sandwich:
             return self._robust(solution, form, normals, columns, self.sandwich)
         head, tail = normals[: form.penalised], normals[form.penalised :]
         wald, free = float(tail @ tail), len(tail)
         if not penalised:
             return Test(wald, _wald_pvalue(wald, free, self.df))
+        squares = (head @ form.axes) ** 2
+        regained = 0 * squares if has_free else squares * _absorbed(solution, form, columns)
         total = dof = np.inf
         if np.isfinite(self.df):
             # Under the null hypothesis, what the penalised part explained is noise as well.
             dof = self.df + self.solution.edf - solution.layout.free_count
-            fitted = self.solution
-            total = (
-                self.df + (solution.penalised_deviance - fitted.deviance) / self.scale + head @ head
-            )
+            penalty = (solution.penalised_deviance - self.solution.deviance) / self.scale
+            total = self.df + penalty + head @ head + regained.sum()
             wald = _on_chi_squared_scale(wald * dof / total, free, dof)
         ratio = LikelihoodRatio(form.spectrum, dof)
-        statistic = wald + float(ratio.of((head @ form.axes)[None] ** 2, np.array([total]))[0])
+        statistic = wald + float(ratio.of((squares + regained)[None], np.array([total]))[0])
         return Test(
             statistic, survival(ratio.simulate(), free, statistic) if with_pvalue else np.nan
         )
@@ -168,13 +171,31 @@ class Tester:
 
 
 def _overconfidence(problem: Problem, solution: Solution) -> float:
-    """Return the share by which fitted probabilities understate the variance: the mean leverage."""
+    """Return the share by which fitted probabilities understate the variance: the mean leverage.
+
+    It matters for the free coefficients only. A penalised direction rests on few rows, and the
+    light tails of their bounded scores make up for it.
+    """
     if not problem.family.bounded:
         return 0.0
     functions = (
         sum(not each.constant for each in problem.family.functions) - problem.family.symmetric
     )
     return min(solution.edf / (functions * float(problem.precision @ problem.frequency)), 0.5)
+
+
+def _absorbed(solution: Solution, form: _Standardised, columns: Indices) -> Floats:
+    """Return what each squared score lacks, as a share, because other smooths took its noise.
+
+    Tuned without the tested term, they take about as much as their priors add to its variance.
+    A larger share is real confounding, and the variance of a random effect always is.
+    """
+    prior, root = solution.penalty.copy(), solution.factorisation.root
+    prior[columns] = 0
+    for placed in solution.layout.penalised:
+        prior[placed.columns] *= not placed.block.term.groups
+    reach = form.axes.T @ form.whiten[: form.penalised] @ root @ root.T
+    return np.minimum(reach**2 @ prior, _MOST_ABSORBED)
 
 
 def _retune(

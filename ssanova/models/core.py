@@ -176,7 +176,8 @@ class CoreResults:
         pandas.DataFrame
             By term: ``edf``, ``statistic`` (on the chi-squared scale), ``pvalue`` and
             ``nonlinear_pvalue``; a test that does not apply is NaN. A term that is in several
-            functions, such as those of classes, also has a row for all of them at once.
+            functions, such as those of classes, also has a row for all of them at once. Without
+            a base class, only that row is tested.
         """
         columns = ["edf", "statistic", "pvalue", "nonlinear_pvalue"]
         index = pd.Index(self._tests, name="term")
@@ -210,9 +211,11 @@ class CoreResults:
 
     def _test_row(self, blocks: list[Placed]) -> list[float]:
         known, curved = self._statistics, [p for p in blocks if p.block.subspace.curved]
-        whole, bend = (
-            self._tester.test(b) if b and known.testable else NO_TEST for b in (blocks, curved)
-        )
+        # Without a base class, the other classes can make up for any one's term.
+        alone = self.model.family.symmetric and len({p.function for p in blocks}) == 1
+        whole = self._tester.test(blocks) if known.testable and not alone else NO_TEST
+        same = len(curved) == len(blocks) or whole is NO_TEST
+        bend = NO_TEST if not curved else whole if same else self._tester.test(curved)
         edf = sum(known.edf[label] for label in dict.fromkeys(p.term_label for p in blocks))
         return [edf, *whole, bend.pvalue]
 
