@@ -1,6 +1,8 @@
 """Smoothing spline ANOVA: exact without tuning, and fast."""
 
-from ssanova import datasets, families
+from ssanova import datasets, families, kernels
+from ssanova.design.regions import Intervals, Polygons
+from ssanova.design.subsets import Representers
 from ssanova.errors import (
     ConvergenceWarning,
     DataError,
@@ -11,6 +13,7 @@ from ssanova.errors import (
     SSANOVAWarning,
 )
 from ssanova.models.comparison import compare, table
+from ssanova.models.correlation import AR1
 from ssanova.models.results import SSANOVAResults
 from ssanova.models.ssanova import SSANOVA
 from ssanova.models.storage import load
@@ -20,12 +23,16 @@ from ssanova.report.summary import Summary
 __version__ = "0.1.0"
 
 __all__ = [
+    "AR1",
     "SSANOVA",
     "ConvergenceWarning",
     "DataError",
     "Estimate",
     "ExtrapolationWarning",
     "FormulaError",
+    "Intervals",
+    "Polygons",
+    "Representers",
     "SSANOVAError",
     "SSANOVAResults",
     "SSANOVAWarning",
@@ -34,6 +41,7 @@ __all__ = [
     "compare",
     "datasets",
     "families",
+    "kernels",
     "load",
     "table",
 ]

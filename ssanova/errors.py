@@ -87,3 +87,9 @@ def check_positive(what: str, value: object) -> float:
     if not 0 < number < float("inf"):
         raise SSANOVAError(f"{what} must be a positive, finite number, not {value!r}.")
     return number
+
+
+def check_alpha(alpha: object) -> None:
+    """Refuse an option unless it is one minus the level of an interval."""
+    if not (isinstance(alpha, numbers.Real) and 0 < float(alpha) < 1):
+        raise SSANOVAError(f"alpha must lie between 0 and 1, as 0.05 does for 95%, not {alpha!r}.")

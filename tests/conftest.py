@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -48,7 +51,7 @@ def _close_figures():
 
 def fit(formula, data, family="gaussian", **options):
     """Split the options between the model and its fit."""
-    names = "method", "df_cost", "smoothing", "scale", "cov_type", "seed"
+    names = "method", "df_cost", "smoothing", "scale", "cov_type", "basis", "seed"
     tuning = {name: options.pop(name) for name in names if name in options}
     return ss.SSANOVA(formula, data, family, **options).fit(**tuning)
 
@@ -56,3 +59,8 @@ def fit(formula, data, family="gaussian", **options):
 def assert_same_fit(one, other, tolerance=1e-6):
     np.testing.assert_allclose(one.edf.to_numpy(), other.edf.to_numpy(), atol=100 * tolerance)
     np.testing.assert_allclose(one.fittedvalues, other.fittedvalues, atol=tolerance)
+
+
+def peer_figures(name):
+    """Return what ``peers/make.R`` recorded."""
+    return json.loads((Path(__file__).parent / "peers" / f"{name}.json").read_text())

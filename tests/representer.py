@@ -8,25 +8,18 @@ from itertools import product
 import numpy as np
 from scipy.special import expit
 
+from tests import gram
+from tests.gram import centred
+
 
 def to_unit(x):
     x = np.asarray(x, dtype=float)
     return (x - x.min()) / np.ptp(x) / 1.1 + 0.05 / 1.1
 
 
-def centred(kernel):
-    """Move a kernel's side condition to the average over the rows."""
-    return kernel - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None] + kernel.mean()
-
-
 def spline(x, uniform):
     """Return each part of s(x): its label's suffix, kernel, and whether it is penalised."""
-    u = to_unit(x)
-    k1, distance = u - 0.5, np.abs(u[:, None] - u) - 0.5
-    k2 = (k1**2 - 1 / 12) / 2
-    smooth = np.outer(k2, k2) - (distance**4 - distance**2 / 2 + 7 / 240) / 24
-    move = (lambda kernel: kernel) if uniform else centred
-    return [("[linear]", move(np.outer(k1, k1)), False), ("[smooth]", move(smooth), True)]
+    return gram.spline(to_unit(x), 2, uniform)
 
 
 def line(x, uniform):
@@ -64,15 +57,22 @@ def span(kernel):
 
 
 class Exact:
-    """The posterior of the Gaussian process with a flat prior on the unpenalised part."""
+    """The posterior of the Gaussian process with a flat prior on the unpenalised part.
 
-    def __init__(self, data, y, terms, smoothing, uniform=False, family="gaussian", weights=1.0):
-        rows = len(data)
+    `spaces` gives the parts of any factor that is not a plain s(), lin() or C().
+    """
+
+    def __init__(
+        self, data, y, terms, smoothing, uniform=False, family="gaussian", weights=1.0, spaces=None
+    ):
+        rows, spaces = len(data), spaces or {}
         self.priors, self.free = {}, {}
         for term in terms:
             labels = [] if term == "Intercept" else term.split(":")
             self.priors[term], free = np.zeros((rows, rows)), [np.zeros((rows, 0))]
-            for parts in product(*(marginal(label, data, uniform) for label in labels)):
+            for parts in product(
+                *(spaces.get(label) or marginal(label, data, uniform) for label in labels)
+            ):
                 kernel = np.prod([part[1] for part in parts], axis=0) * np.ones((rows, rows))
                 if any(part[2] for part in parts):
                     name = ":".join(a + part[0] for a, part in zip(labels, parts, strict=True))
@@ -108,14 +108,14 @@ class Exact:
         return links @ self._solution, np.sqrt(prior.diagonal() - explained)
 
 
-def discrepancy(fit, data, y, terms=None, **options):
+def discrepancy(fit, data, y, terms=(), **options):
     """Return the worst gap from the exact fit in standard errors, and that of the errors."""
     exact = Exact(
         data, y, list(fit.edf.index), fit.smoothing, fit.model.measure == "uniform",
         fit.model.family.name, **options,
     )  # fmt: skip
     gaps = []
-    for chosen in [list(fit.edf.index), *([term] for term in terms or ())]:
+    for chosen in [list(fit.edf.index), *([term] for term in terms)]:
         mean, error = exact.posterior(chosen)
         ours = fit.get_prediction(terms=chosen).summary_frame()
         error *= np.sqrt(fit.scale)

@@ -9,7 +9,7 @@ from tests.conftest import assert_same_fit, fit
 
 
 def labels(text, columns="abcy"):
-    terms = parse_formula(text, {"s", "lin", "C"}, list(columns)).terms
+    terms = parse_formula(text, dict.fromkeys(["s", "lin", "C"], False), list(columns)).terms
     return " + ".join(":".join(factor.label for factor in term) or "1" for term in terms)
 
 
@@ -37,7 +37,7 @@ def test_terms(text, expected):
 
 def test_many_columns_under_a_dot():
     columns = [f"gene{number}" for number in range(3000)]
-    assert len(parse_formula("y ~ s(.)", {"s"}, columns).terms) == 3001
+    assert len(parse_formula("y ~ s(.)", {"s": False}, columns).terms) == 3001
 
 
 @pytest.mark.parametrize(

@@ -17,16 +17,18 @@ from ssanova.errors import SSANOVAError
 Class = TypeVar("Class", bound=type)
 
 _CLASSES: dict[str, type] = {}
+_NAMES: dict[type, str] = {}
 
 
-def archived(cls: Class) -> Class:
-    """Allow a class in saved models.
+def archived(cls: Class, suffix: str = "") -> Class:
+    """Allow a class in saved models, under its name and a suffix that sets it apart from others.
 
     Its state is what its ``_state()`` returns, or else the attributes that its ``_saved`` names,
     its fields, or all of its attributes. After loading, its ``_restore()`` may check the state
     and derive the rest.
     """
-    _CLASSES[cls.__name__] = cls
+    _NAMES[cls] = cls.__name__ + suffix
+    _CLASSES[_NAMES[cls]] = cls
     return cls
 
 
@@ -53,7 +55,7 @@ class Packer:
             value = value.item()
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if isinstance(value, np.ndarray) or _CLASSES.get(type(value).__name__) is type(value):
+        if isinstance(value, np.ndarray) or type(value) in _NAMES:
             return self._refer(value)
         if isinstance(value, list):
             return [self.pack(item) for item in value]
@@ -79,7 +81,7 @@ class Packer:
                 reference = {"array": len(self.arrays) - 1}
             else:
                 state = {name: self.pack(item) for name, item in _state_of(value).items()}
-                self.objects.append([type(value).__name__, state])
+                self.objects.append([_NAMES[type(value)], state])
                 reference = {"object": len(self.objects) - 1}
             self._seen[id(value)] = value, reference  # holding the value keeps its id unique
         return self._seen[id(value)][1]

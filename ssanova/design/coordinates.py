@@ -10,7 +10,7 @@ import numpy as np
 
 from ssanova.arrays import Array, Floats
 from ssanova.design.design import Design
-from ssanova.design.variables import Encoded
+from ssanova.design.variables import SHARES, Encoded, by_node
 from ssanova.kernels import Basis, Local
 
 _BLOCK_BYTES = 1 << 21
@@ -63,6 +63,8 @@ class Coordinates(ABC):
         The nanoseconds that a row's cross-products take, roughly.
     key : object
         Equal for two designs whose rows have the same coordinates.
+    square : bool
+        Whether variances are best found from a square matrix over the coordinates.
     """
 
     size: int
@@ -70,6 +72,7 @@ class Coordinates(ABC):
     row_bytes: int
     row_cost: float
     key: object
+    square = False
 
     @abstractmethod
     def rows(self, encoded: Encoded, count: int) -> Rows:
@@ -130,14 +133,28 @@ class DenseCoordinates(Coordinates):
                 self._counts[basis] = max(self._counts.get(basis, 0), int(index.max()) + 1)
 
     def rows(self, encoded: Encoded, count: int) -> DenseRows:
+        rows = self._at_nodes(encoded, count) if SHARES in encoded else self._at(encoded, count)
+        if self._transform is not None:
+            rows.matrix = self._transform.T @ rows.matrix
+        return rows
+
+    def _at_nodes(self, encoded: Encoded, count: int) -> DenseRows:
+        """Average the features over the nodes of each row's region."""
+        total = np.zeros((self._design.size, count))
+        for shares, at_node in by_node(encoded):
+            rows = self._at(at_node, count)
+            total += shares * rows.matrix
+        return DenseRows(total, rows.positions)
+
+    def _at(self, encoded: Encoded, count: int) -> DenseRows:
         located: dict[Basis, Local] = {}
         features: dict[Basis, Floats] = {}
         matrix = np.empty((self._design.size, count))
         for term in self._design.terms:
             factors = []
-            for marginal, basis in zip(term.term.marginals, term.bases, strict=True):
+            for names, basis in zip(term.inputs, term.bases, strict=True):
                 if basis not in located:
-                    located[basis] = basis.local(*(encoded[name] for name in marginal.variables))
+                    located[basis] = basis.local(*(encoded[name] for name in names))
                     features[basis] = basis.features(located[basis], self._counts[basis])
                 factors.append(features[basis])
             product = matrix[term.columns]
@@ -147,8 +164,6 @@ class DenseCoordinates(Coordinates):
             factors[0].take(term.index[0], axis=0, out=product, mode="clip")
             for factor, index in zip(factors[1:], term.index[1:], strict=True):
                 product *= factor[index]
-        if self._transform is not None:
-            matrix = self._transform.T @ matrix
         return DenseRows(matrix, {basis: local.position for basis, local in located.items()})
 
 

@@ -1,7 +1,6 @@
 """Choose finitely many features from each subspace."""
 
-from collections.abc import Collection, Mapping, Sequence
-from copy import copy
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil, prod
@@ -10,11 +9,13 @@ import numpy as np
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats, Indices, Mask
+from ssanova.design.nesting import Nesting
 from ssanova.design.terms import Subspace, Term
 from ssanova.errors import SSANOVAError
 from ssanova.kernels import Basis
 
 MOST_COLUMNS = 6000
+_MOST_PRODUCTS = 100_000_000
 _MATRICES = 8  # of columns by columns, alive at once during a fit
 
 
@@ -54,6 +55,22 @@ class TermDesign:
         """The term's place in the design."""
         return slice(self.blocks[0].columns.start, self.blocks[-1].columns.stop)
 
+    @property
+    def inputs(self) -> list[Sequence[str]]:
+        """The variables that each basis takes; one basis may serve the whole term."""
+        if len(self.bases) == 1:
+            return [self.term.variables]
+        return [marginal.variables for marginal in self.term.marginals]
+
+    def starting_at(self, column: int) -> "TermDesign":
+        """Return the same features at another place in a design."""
+        shift = column - self.columns.start
+        moved = (
+            replace(b, columns=slice(b.columns.start + shift, b.columns.stop + shift))
+            for b in self.blocks
+        )
+        return TermDesign(self.term, self.bases, tuple(moved)) if shift else self
+
     @cached_property
     def index(self) -> Indices:
         """The blocks' indices, joined."""
@@ -71,20 +88,40 @@ class Design:
         For each term, the size of each marginal's basis.
     ranks : mapping
         For each penalised subspace's label, how many features to keep. A free one keeps all.
+    nesting : Nesting, optional
+        The random effects that are held level by level. Their terms come last.
+    given : mapping, optional
+        Terms whose features are chosen already, and never grow.
     """
 
-    _saved = ("size", "terms", "blocks")
+    _saved = ("size", "terms", "blocks", "nesting")
 
     def __init__(
         self,
         terms: Sequence[Term],
         sizes: Mapping[Term, tuple[int, ...]],
         ranks: Mapping[str, int],
+        nesting: Nesting | None = None,
+        given: Mapping[Term, TermDesign] | None = None,
     ) -> None:
-        self.sizes, self.ranks = sizes, ranks
-        self.size = 0
-        self.terms = [self._add_term(term) for term in terms]
-        self.blocks = [block for term in self.terms for block in term.blocks]
+        self.sizes, self.ranks, self.nesting, self.given = sizes, ranks, nesting, given or {}
+        self.size, self.terms, self.blocks = 0, list[TermDesign](), list[Block]()
+        for term in sorted(terms, key=nesting.holds) if nesting else terms:
+            bases = (m.basis(n) for m, n in zip(term.marginals, sizes.get(term, ()), strict=True))
+            self._add(self.given.get(term) or lay_out_term(term, tuple(bases), ranks, self.size))
+
+    @classmethod
+    def of(cls, terms: Iterable[TermDesign], nesting: Nesting | None = None) -> "Design":
+        """Lay terms side by side, each with the features that it has."""
+        design = cls([], {}, {}, nesting)
+        for term in terms:
+            design._add(term)
+        return design
+
+    def _add(self, term: TermDesign) -> None:
+        self.terms.append(term := term.starting_at(self.size))
+        self.blocks += term.blocks
+        self.size = term.columns.stop
 
     @property
     def penalised(self) -> Mask:
@@ -96,34 +133,36 @@ class Design:
         """Return the design of only these terms, each with the features that it has here."""
         if all(each.term in terms for each in self.terms):
             return self
-        cut = copy(self)
-        cut.size, cut.terms = 0, []
-        for each in (each for each in self.terms if each.term in terms):
-            shift = cut.size - each.columns.start
-            moved = (
-                replace(b, columns=slice(b.columns.start + shift, b.columns.stop + shift))
-                for b in each.blocks
-            )
-            cut.terms.append(TermDesign(each.term, each.bases, tuple(moved)))
-            cut.size = each.columns.stop + shift
-        cut.blocks = [block for term in cut.terms for block in term.blocks]
-        return cut
+        return Design.of((each for each in self.terms if each.term in terms), self.nesting)
 
-    def _add_term(self, term: Term) -> TermDesign:
-        bases = tuple(m.basis(n) for m, n in zip(term.marginals, self.sizes[term], strict=True))
-        blocks = []
-        for subspace in term.subspaces:
-            spectra = [
-                basis.variances[part.first : part.first + part.dimension]
-                for basis, part in zip(bases, subspace.parts, strict=True)
-            ]
-            rank = self.ranks.get(subspace.label, subspace.dimension)
-            index, variances = largest_products(spectra, rank)
-            index += np.array([part.first for part in subspace.parts], dtype=np.intp)[:, None]
-            columns = slice(self.size, self.size + len(variances))
-            blocks.append(Block(term, subspace, columns, index, variances))
-            self.size = columns.stop
-        return TermDesign(term, bases, tuple(blocks))
+    @property
+    def kept(self) -> "Design":
+        """The design without the terms that are held level by level."""
+        return self._kept if self.nesting else self
+
+    @cached_property
+    def _kept(self) -> "Design":
+        assert self.nesting
+        return Design.of(each for each in self.terms if not self.nesting.holds(each.term))
+
+
+def lay_out_term(
+    term: Term, bases: tuple[Basis, ...], ranks: Mapping[str, int], column: int = 0
+) -> TermDesign:
+    """Keep each subspace's products of features with the most variance; without a rank, all."""
+    blocks = []
+    for subspace in term.subspaces:
+        spectra = [
+            basis.variances[part.first : part.first + part.dimension]
+            for basis, part in zip(bases, subspace.parts, strict=True)
+        ]
+        index, variances = largest_products(spectra, ranks.get(subspace.label, subspace.dimension))
+        index += np.array([part.first for part in subspace.parts], dtype=np.intp)[:, None]
+        blocks.append(
+            Block(term, subspace, slice(column, column + len(variances)), index, variances)
+        )
+        column += len(variances)
+    return TermDesign(term, bases, tuple(blocks))
 
 
 def largest_products(spectra: Sequence[Floats], count: int) -> tuple[Indices, Floats]:
@@ -147,7 +186,12 @@ def largest_products(spectra: Sequence[Floats], count: int) -> tuple[Indices, Fl
 
 
 def initial_design(
-    terms: Sequence[Term], observations: float, copies: int, one_pass: bool
+    terms: Sequence[Term],
+    observations: float,
+    copies: int,
+    one_pass: bool,
+    nesting: Nesting | None,
+    given: Mapping[Term, TermDesign],
 ) -> Design:
     """Start small, at a size that grows like the optimal bandwidth's inverse, n^(1/5).
 
@@ -158,26 +202,40 @@ def initial_design(
     spare = min(11.5 * pace, observations / 1000) if one_pass else 0
     sizes, ranks = {}, {}
     for term in terms:
-        curves = sum(any(part.curved for part in m.parts) for m in term.marginals)
+        curves = sum(any(part.truncated for part in m.parts) for m in term.marginals)
         features = ceil(max(13, 3 * pace, spare) if curves == 1 else max(13, 1.5 * pace))
-        sizes[term] = tuple(marginal.size_for(features) for marginal in term.marginals)
-        for subspace in term.subspaces:
-            if subspace.penalised:
-                levels = prod(part.dimension for part in subspace.parts if not part.curved)
-                bends = sum(part.curved for part in subspace.parts)
-                rank = ceil(max(13, 3 * pace) if curves == 1 else (2.2 if bends < 2 else 8) * pace)
-                ranks[subspace.label] = min(levels * rank, subspace.dimension)
-    _check_size(
-        {s.label: copies * ranks.get(s.label, s.dimension) for t in terms for s in t.subspaces}
-    )
-    return Design(terms, sizes, ranks)
-
-
-def _check_size(columns: Mapping[str, int]) -> None:
-    total, largest = sum(columns.values()), max(columns, key=columns.__getitem__)
-    if total > MOST_COLUMNS:
+        sizes[term] = tuple(m.size_for(features * m.breadth) for m in term.marginals)
+        for subspace in (each for each in term.subspaces if each.penalised):
+            pairs = list(zip(term.marginals, subspace.parts, strict=True))
+            width = prod(m.breadth if part.truncated else part.dimension for m, part in pairs)
+            bends = sum(part.truncated for part in subspace.parts)
+            rank = ceil(max(13, 3 * pace) if curves == 1 else (2.2 if bends < 2 else 8) * pace)
+            ranks[subspace.label] = min(width * rank, subspace.dimension)
+    columns = {s: copies * ranks.get(s.label, s.dimension) for t in terms for s in t.subspaces}
+    columns |= {b.subspace: copies * len(b.variances) for t in given.values() for b in t.blocks}
+    local = {s for term in terms if nesting and nesting.holds(term) for s in term.subspaces}
+    dense = {subspace.label: count for subspace, count in columns.items() if subspace not in local}
+    if excess := size_excess(sum(dense.values()), sum(columns[s] for s in local), nesting):
+        largest = max(dense, key=dense.__getitem__, default="")
         raise SSANOVAError(
-            f"The model needs {total:,} coefficients and about {_MATRICES * 8e-9 * total**2:,.1f} "
-            f"GB; the limit is {MOST_COLUMNS:,} coefficients. The largest part is {largest}, with "
-            f"{columns[largest]:,}. Use fewer terms, interactions or levels."
+            f"{excess} The largest part is {largest}, with {dense.get(largest, 0):,}. "
+            "Use fewer terms, interactions or levels."
         )
+    return Design(terms, sizes, ranks, nesting, given)
+
+
+def size_excess(dense: int, local: int, nesting: Nesting | None) -> str:
+    """Say how a design is too large, given its dense coefficients and those held by level."""
+    if dense > MOST_COLUMNS:
+        return (
+            f"The model needs {dense:,} coefficients and about {_MATRICES * 8e-9 * dense**2:,.1f} "
+            f"GB; the limit is {MOST_COLUMNS:,} coefficients."
+        )
+    products = local * (dense + local / nesting.count) if nesting else 0
+    if products > _MOST_PRODUCTS:
+        return (
+            f"The model's {local:,} random coefficients and {dense:,} others need {products:,.0f} "
+            f"cross-products and about {_MATRICES * 8e-9 * products:,.1f} GB; the limit is "
+            f"{_MOST_PRODUCTS:,} cross-products."
+        )
+    return ""

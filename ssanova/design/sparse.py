@@ -4,7 +4,7 @@ A row is held as runs of four neighbouring coordinates. The work for each row th
 the formula alone and not on the number of knots, and no covariate is rounded.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate, pairwise
@@ -15,8 +15,9 @@ import numpy as np
 from scipy.linalg import khatri_rao
 
 from ssanova.arrays import Array, Floats
-from ssanova.design.coordinates import Coordinates, DenseCoordinates, Rows, dense_row_cost
+from ssanova.design.coordinates import Coordinates, Rows, dense_row_cost
 from ssanova.design.design import Design, TermDesign
+from ssanova.design.levels import feature_coordinates
 from ssanova.design.variables import Encoded
 from ssanova.kernels import Basis
 from ssanova.kernels.piecewise import SplineBasis
@@ -32,7 +33,8 @@ _STRIP = 64
 
 def choose_coordinates(designs: Sequence[Design], rows: int) -> dict[Design, Coordinates]:
     """Return each design's coordinates, all of the kind in which a pass is faster."""
-    kind = SparseCoordinates if _pays(designs, rows) else DenseCoordinates
+    sparse = not any(design.nesting for design in designs) and _pays(designs, rows)
+    kind: Callable[[Design], Coordinates] = SparseCoordinates if sparse else feature_coordinates
     return {design: kind(design) for design in dict.fromkeys(designs)}
 
 
@@ -110,6 +112,8 @@ class SparseRows(Rows):
 class SparseCoordinates(Coordinates):
     """The tensor products of the bases' local coordinates, term after term."""
 
+    square = True
+
     def __init__(self, design: Design) -> None:
         self._terms = design.terms
         self.key = tuple(term.bases for term in design.terms)
@@ -164,7 +168,7 @@ class SparseCoordinates(Coordinates):
         if not term.bases:
             target.starts[:], target.values[:], target.values[..., 0] = 0, 0, 1
         for k in _by_width(term):
-            basis, names = term.bases[k], term.term.marginals[k].variables
+            basis, names = term.bases[k], term.inputs[k]
             factor = target if len(term.bases) == 1 else Runs.empty(ceil(basis.width / RUN), count)
             positions[basis] = self._locate(factor, basis, [encoded[name] for name in names])
             lengths = np.array(_run_lengths(widths))

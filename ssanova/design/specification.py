@@ -12,15 +12,16 @@ from ssanova.arrays import Floats
 from ssanova.design.sample import Sample
 from ssanova.design.terms import Term, build_terms
 from ssanova.design.variables import Encoded, Variable, evaluate
-from ssanova.errors import DataError, FormulaError
+from ssanova.errors import DataError, FormulaError, listing
 from ssanova.formula.expressions import Expression
 from ssanova.formula.factors import RANDOM_BASES, Factor
 from ssanova.formula.parser import Formula
-from ssanova.frame.coding import Labels, Numbers, learn_coding
+from ssanova.frame.coding import Labels, Numbers, learn_coding, learn_labels
 from ssanova.frame.columns import as_numbers, is_boolean, read_labels
 from ssanova.frame.text import warn_of_doubtful_labels
 from ssanova.kernels import Covariate, Linear, Marginal, find_marginal
 from ssanova.kernels.base import is_labelled
+from ssanova.kernels.custom import gram_labels
 from ssanova.kernels.linear import Multiplier
 
 
@@ -31,6 +32,23 @@ class Specification:
 
     terms: tuple[Term, ...]
     offsets: tuple[str, ...]
+    products: tuple[tuple[Marginal, ...], ...] = ()  # what the terms were built from
+
+    _saved = ("terms", "offsets")
+
+    @classmethod
+    def of(
+        cls, products: Iterable[tuple[Marginal, ...]], offsets: tuple[str, ...]
+    ) -> "Specification":
+        """Make a term of each product of marginals."""
+        ordered = tuple(sorted(products, key=len))
+        return cls(build_terms(ordered), offsets, ordered)
+
+    def replacing(self, spaces: Mapping[Marginal, Marginal]) -> "Specification":
+        """Return the same terms with other spaces in place of some."""
+        if not any(marginal in spaces for marginal in self.marginals):
+            return self
+        return self.of((tuple(spaces.get(m, m) for m in p) for p in self.products), self.offsets)
 
     @property
     def marginals(self) -> list[Marginal]:
@@ -38,15 +56,16 @@ class Specification:
         return list(dict.fromkeys(m for term in self.terms for m in term.marginals))
 
 
-def label_columns(formulas: Iterable[Formula]) -> set[str]:
-    """Return the columns that appear only as the arguments of ``C()``."""
+def label_columns(formulas: Iterable[Formula], context: Mapping[str, Any]) -> set[str]:
+    """Return the columns that appear only where anything is a label, as in ``C()``."""
     forced, other = set[str](), set[str]()
     for formula in formulas:
         plain = [*formula.offsets, *(factor.by for factor in formula.factors if factor.by)]
         other |= {name for expression in plain for name in expression.names}
         for factor in formula.factors:
+            gram = factor.kernel and isinstance(context.get(factor.kernel.text), pd.DataFrame)
             for argument in factor.arguments:
-                direct = factor.keyword in ("C", "re") and argument.column
+                direct = (gram or factor.keyword in ("C", "re")) and argument.column
                 (forced if direct else other).update(argument.names)
     return forced - other
 
@@ -67,7 +86,7 @@ class Binder:
     uniform: bool
     variables: dict[str, Variable] = field(default_factory=dict)
     encoded: Encoded = field(default_factory=dict)
-    _marginals: dict[tuple[type, tuple[str, ...]], Marginal] = field(default_factory=dict)
+    _marginals: dict[tuple[Any, ...], Marginal] = field(default_factory=dict)
 
     def bind(self, formula: Formula) -> Specification:
         """Return the formula's terms on the sample."""
@@ -77,7 +96,7 @@ class Binder:
         marginals = {factor: self._marginals_of(factor) for factor in factors}
         products = [tuple(dict.fromkeys(chain(*(marginals[f] for f in term)))) for term in terms]
         offsets = tuple(self._offset(expression) for expression in formula.offsets)
-        return Specification(build_terms(sorted(products, key=len)), offsets)
+        return Specification.of(products, offsets)
 
     def _spelt_out(self, term: tuple[Factor, ...]) -> list[tuple[Factor, ...]]:
         """Multiply out those of mgcv's spellings whose meaning depends on what holds labels."""
@@ -113,19 +132,39 @@ class Binder:
         return self._marginal(replace(factor, by=None)), Multiplier(line)
 
     def _marginal(self, factor: Factor) -> Marginal:
-        covariates = [self._covariate(argument, factor.keyword) for argument in factor.arguments]
+        given: list[Any] = []
+        if factor.kernel:
+            given = [factor.kernel.text, factor.kernel.evaluate({}, self.context, {})]
+        if given and (labels := gram_labels(*given[::-1])):
+            covariates = [self._objects(factor, labels)]
+        else:
+            covariates = [self._covariate(each, factor.keyword) for each in factor.arguments]
         keyword = factor.keyword or ("C" if isinstance(covariates[0].coding, Labels) else "lin")
         space = find_marginal(keyword, factor.label, covariates, list(factor.options))
-        key = (space, tuple(covariate.name for covariate in covariates))
+        key = (space, tuple(covariate.name for covariate in covariates), factor.kernel)
         if key not in self._marginals:
             options = {k: v.evaluate({}, self.context, {}) for k, v in factor.options.items()}
-            self._marginals[key] = space(factor.label, covariates, **options)
+            self._marginals[key] = space(factor.label, covariates, *given, **options)
         return self._marginals[key]
 
     def _covariate(self, expression: Expression, keyword: str) -> Covariate:
-        name = self._learn(expression, keyword)
+        return self._on_sample(self._learn(expression, keyword))
+
+    def _on_sample(self, name: str) -> Covariate:
         coding = self.variables[name].coding
         return Covariate(name, coding, self.encoded[name], self.frequency, self.uniform)
+
+    def _objects(self, factor: Factor, labels: Labels) -> Covariate:
+        """Encode a column as the rows of a Gram matrix, which may have more than were fitted."""
+        column = factor.arguments[0].column
+        if len(factor.arguments) > 1 or column not in self.sample.columns:
+            raise FormulaError(f"{factor.label} takes one column, of the Gram matrix's labels.")
+        values = read_labels(self.sample.columns[column], column)
+        if absent := sorted(set(learn_labels(values).texts) - set(labels.texts)):
+            raise DataError(f"The Gram matrix of {factor.label} lacks {listing(absent)}.")
+        self.variables[factor.label] = Variable(factor.arguments[0], (column,), labels)
+        self.encoded[factor.label] = labels.encode(values, column)
+        return self._on_sample(factor.label)
 
     def _offset(self, expression: Expression) -> str:
         name = self._learn(expression, "offset")

@@ -61,6 +61,11 @@ class Term:
         ]
 
     @property
+    def rough(self) -> bool:
+        """Whether a design of the term leaves out a visible share of its posterior variance."""
+        return not self.groups and any(marginal.rough for marginal in self.marginals)
+
+    @property
     def multiplier(self) -> str:
         """The variable z, if the term is a varying coefficient z f(x)."""
         return next((m.variables[0] for m in self.marginals if isinstance(m, Multiplier)), "")

@@ -1,6 +1,6 @@
 """Evaluate a formula's expressions on a table, and replay them on another."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,22 @@ from ssanova.frame.table import Table
 
 Columns = dict[str, Values]
 Encoded = dict[str, Array]
+
+# Where rows are averages over regions, the encoded variables also hold the shares of each region's
+# nodes, and under `node_name` the values there, with the node and the row as the last two axes.
+SHARES = "\0shares"
+
+
+def node_name(name: str) -> str:
+    """Return the key of a variable's values at the nodes of the regions."""
+    return f"{name}\0nodes"
+
+
+def by_node(encoded: Encoded) -> Iterator[tuple[Array, Encoded]]:
+    """Yield the share of each node of the regions, and the variables there."""
+    moving = [name for name in encoded if node_name(name) in encoded]
+    for node, shares in enumerate(encoded[SHARES]):
+        yield shares, encoded | {name: encoded[node_name(name)][..., node, :] for name in moving}
 
 
 @archived

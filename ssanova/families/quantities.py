@@ -29,6 +29,10 @@ def _exponential(values: Floats) -> Floats:
         return np.exp(values)
 
 
+def _hyperbolic_slope(values: Floats) -> Floats:
+    return 1 - np.tanh(values) ** 2
+
+
 def logistic_density(eta: Floats) -> Floats:
     """Return p (1 - p) at the log odds of p."""
     return expit(eta) * expit(-eta)
@@ -36,6 +40,7 @@ def logistic_density(eta: Floats) -> Floats:
 
 IDENTITY = Scale(_unchanged, np.ones_like, _unchanged)
 EXPONENTIAL = Scale(_exponential, _exponential, np.log)
+FISHER = Scale(np.tanh, _hyperbolic_slope, np.arctanh)
 LOGISTIC = Scale(expit, logistic_density, logit)
 
 

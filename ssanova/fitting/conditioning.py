@@ -23,11 +23,10 @@ _DEPENDENT = 1e-9  # the same for its length
 
 def fragile_designs(layout: Layout, quadratic: Quadratic) -> list[Design]:
     """Return the designs in which the free columns all but reproduce some column."""
-    pairs = dict(zip(layout.designs, layout.spans, strict=True)).items()
-    information = (
-        quadratic.information if layout.anchor is None else quadratic.information - layout.anchor
-    )
-    return [d for d, s in pairs if _is_fragile(d, information[s, s], layout.free[s])]
+    dense, information = layout.dense, quadratic.information
+    pairs = dict(zip(layout.designs, dense.spans, strict=True)).items()
+    information = information if dense.anchor is None else information - dense.anchor
+    return [d for d, s in pairs if _is_fragile(d.kept, information[s, s], dense.free[s])]
 
 
 def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:

@@ -25,12 +25,15 @@ class Criterion(ABC):
         What each degree of freedom counts for.
     scale : float or None
         The dispersion, if it is known.
+    log_determinant : float
+        That of the errors' correlation matrix.
     """
 
     observations: float
     free: int
     df_cost: float
     scale: float | None
+    log_determinant: float = 0.0
 
     @abstractmethod
     def score(self, fit: Solution | Profile) -> Any:
@@ -55,6 +58,11 @@ class REML(Criterion):
     `df_cost` divides the sample size.
     """
 
+    @classmethod
+    def like(cls, other: Criterion) -> "REML":
+        """Return the plain marginal likelihood of the data that another criterion judges."""
+        return cls(other.observations, other.free, 1.0, other.scale, other.log_determinant)
+
     @property
     def _dof(self) -> float:
         return max(self.observations / self.df_cost - self.free, 0.5)
@@ -74,7 +82,7 @@ class REML(Criterion):
 
     def reported(self, fit: Solution) -> float:
         profiled = 0 if self.scale else self._dof * (1 + np.log(2 * np.pi / self._dof))
-        return float(self.score(fit) + profiled) / 2
+        return float(self.score(fit) + profiled + self.log_determinant) / 2
 
 
 class GCV(Criterion):

@@ -36,10 +36,8 @@ class DirectSearch:
         return self._like.reported(point.solution)
 
     def minimise(self, pilot: Point) -> Outcome:
-        """Descend from the pilot fit and from the similar criterion's minimum; keep the better."""
-        similar = self._search.at(pilot.solution.quadratic, pilot.solution.rho) or pilot
-        other = minimise(self._passes, self._search, similar, 1e-3)
-        starts = [pilot, other.point] if other.status is Status.CONVERGED else [pilot]
+        """Descend from each start, and keep the best end."""
+        starts = self._starts(pilot)
         points = [p for start in starts if (p := self.settle(start.solution, start.solution.rho))]
         if not points:
             return Outcome(pilot, Status.EXHAUSTED)
@@ -50,6 +48,12 @@ class DirectSearch:
         solution = self._search.keep_residual_df(point).solution
         point = self.settle(solution, solution.rho) or point
         return Outcome(point, Status.CONVERGED if settled else Status.EXHAUSTED)
+
+    def _starts(self, pilot: Point) -> list[Point]:
+        """Return the pilot fit, and the similar criterion's minimum."""
+        similar = self._search.at(pilot.solution.quadratic, pilot.solution.rho) or pilot
+        other = minimise(self._passes, self._search, similar, 1e-3)
+        return [pilot, other.point] if other.status is Status.CONVERGED else [pilot]
 
     def _descend(self, point: Point) -> tuple[Point, bool]:
         """Take Newton steps, learning the error of the Hessian's cross terms from the gradients."""

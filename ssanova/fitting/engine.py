@@ -6,6 +6,8 @@ import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.design.design import Design, initial_design
+from ssanova.design.nesting import choose_nesting
+from ssanova.design.subsets import Representers
 from ssanova.errors import SSANOVAError
 from ssanova.fitting import crossvalidation
 from ssanova.fitting.conditioning import condition, fragile_designs, too_few_rows
@@ -13,7 +15,8 @@ from ssanova.fitting.criteria import GCV, REML, Criterion, UnbiasedRisk
 from ssanova.fitting.direct import DirectSearch
 from ssanova.fitting.factorisation import Factorisation
 from ssanova.fitting.growth import grow
-from ssanova.fitting.layout import Layout
+from ssanova.fitting.laplace import Laplace
+from ssanova.fitting.layout import lay_out
 from ssanova.fitting.newton import Outcome, Status, minimise, sketch
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem, Tuning
@@ -50,19 +53,29 @@ class Fit:
     ----------
     criterion : float
         The tuning criterion in its customary form.
+    score : float
+        The same on the scale of -2 log likelihood.
     exact : bool
         Whether the unpenalised terms leave no residuals.
     stunted : list of str
         The terms whose growth was stopped by a limit.
+    settings : dict
+        The orders and length scales that were chosen, which `problem` has.
+    rho_error : float
+        The standard error of Fisher's z of the autocorrelation, if that was estimated.
     """
 
+    problem: Problem
     solution: Solution
     search: Search
     status: Status
     criterion: float
+    score: float
     residuals: Residuals
     exact: bool
     stunted: list[str] = field(default_factory=list)
+    settings: dict[str, float] = field(default_factory=dict)
+    rho_error: float = 0.0
 
 
 @dataclass
@@ -114,9 +127,8 @@ def refit(passes: Passes, tuning: Tuning, near: Fit) -> Fit:
         roomy = np.maximum(earlier.layout.ranks / 3.5, 1.2 * earlier.block_edf)
         if status is Status.CONVERGED and (solution.block_edf <= roomy).all():
             residuals = examine(passes, solution.coefficients, with_spectra=False)
-            return Fit(
-                solution, search, status, search.criterion.reported(solution), residuals, False
-            )
+            criterion = search.criterion.reported(solution)
+            return Fit(problem, solution, search, status, criterion, point.score, residuals, False)
     return fit(problem, tuning, earlier)
 
 
@@ -124,6 +136,8 @@ def refit_designs(
     problem: Problem, fitted: Fit, designs: list[Design], slackening: float
 ) -> Residuals:
     """Fit some of a fit's terms to another problem, with its penalties divided by `slackening`."""
+    if not any(design.size > design.kept.size for design in designs):
+        designs = [design.kept for design in designs]
     stage, earlier = _prepare(problem, designs), fitted.solution
     values = np.exp(earlier.rho) / slackening
     fixed = {
@@ -135,11 +149,11 @@ def refit_designs(
     ).residuals
 
 
-def trace_criterion(problem: Problem, fitted: Fit, tuning: Tuning, block: int) -> Floats:
+def trace_criterion(fitted: Fit, tuning: Tuning, block: int) -> Floats:
     """Return values of one smoothing parameter, and the criterion at each with the others held."""
     solution, search = fitted.solution, fitted.search
     direct = _ON_ROWS.get(tuning.method, DirectSearch)(
-        Passes(problem, solution.layout), search, tuning.seed
+        Passes(fitted.problem, solution.layout), search, tuning.seed
     )
     centre, placed = solution.rho[block], solution.layout.penalised[block]
     top, bottom = np.log(
@@ -170,21 +184,31 @@ def _is_direct(problem: Problem, tuning: Tuning) -> bool:
     return tuning.method in _ON_ROWS or not (problem.family.quadratic or shortcut)
 
 
-def starting_designs(problem: Problem) -> list[Design]:
+def starting_designs(problem: Problem, basis: Representers | None = None) -> list[Design]:
     """Return each function's first design; those with the same terms share one."""
     shared, one_pass = list(problem.specifications), problem.family.quadratic
+    terms = [term for each in shared for term in each.terms]
+    nesting = choose_nesting(terms, problem.encoded, [batch.members for batch in problem.batches])
+    given = basis.span(terms, problem.encoded, problem.canonical_order) if basis else {}
     designs = {
-        each: initial_design(each.terms, problem.observations, shared.count(each), one_pass)
+        each: initial_design(
+            each.terms,
+            problem.observations,
+            shared.count(each),
+            one_pass,
+            nesting,
+            {term: given[term] for term in each.terms if term in given},
+        )
         for each in dict.fromkeys(shared)
     }
     return [designs[each] for each in shared]
 
 
 def _start(problem: Problem, tuning: Tuning) -> tuple[_Stage, Floats]:
-    stage, observations = _prepare(problem, starting_designs(problem)), problem.observations
+    stage = _prepare(problem, starting_designs(problem, tuning.basis))
     rho = starting_rho(stage.passes.layout, stage.quadratic)
     for threshold in _ROUGH_ROUNDS:
-        if observations > threshold and not stage.exact:
+        if problem.observations > threshold and not stage.exact:
             layout = stage.passes.layout
             stage, rho = _grow_early(stage, rho, tuning)
             if stage.passes.layout is layout or not problem.family.quadratic:
@@ -201,7 +225,7 @@ def _fit_and_grow(stage: _Stage, rho: Floats, tuning: Tuning, direct: bool) -> t
         if result.status is not Status.CONVERGED or _is_saturated(result, baseline):
             break
         dispersion = result.search.criterion.dispersion(solution)
-        growth = grow(solution, residuals.spectra, dispersion, problem.observations)
+        growth = grow(solution, residuals.spectra, dispersion, problem)
         result, rho = replace(result, stunted=growth.stunted), solution.rho
         if growth.designs == solution.layout.designs:
             break
@@ -213,7 +237,7 @@ def _grow_early(stage: _Stage, rho: Floats, tuning: Tuning) -> tuple[_Stage, Flo
     """Size the design from a rough fit, which saves converging on one that is too small."""
     passes, search = stage.passes, _search(stage, replace(tuning, method="reml"))
     solution = sketch(passes, search, _first_point(search, stage.quadratic, rho))
-    designs = grow(solution, {}, 1.0, passes.problem.observations).designs
+    designs = grow(solution, {}, 1.0, passes.problem).designs
     if designs == passes.layout.designs:
         return replace(stage, quadratic=solution.quadratic), solution.rho
     functions = None if passes.problem.family.quadratic else passes.functions(solution.coefficients)
@@ -236,11 +260,11 @@ def _prepare(
 ) -> _Stage:
     """Make the first pass over new designs, at the functions that the earlier ones gave."""
     around = None if problem.family.quadratic else functions
-    passes = Passes(problem, Layout(problem.family, designs), earlier)
+    passes = Passes(problem, lay_out(problem.family, designs), earlier)
     quadratic = passes.quadratic(passes.layout.constants(problem.start), around)
     if fragile := fragile_designs(passes.layout, quadratic):
-        conditioners = {design: condition(design, problem) for design in fragile}
-        passes = Passes(problem, Layout(problem.family, designs, conditioners), passes)
+        conditioners = {design: condition(design.kept, problem) for design in fragile}
+        passes = Passes(problem, lay_out(problem.family, designs, conditioners), passes)
         quadratic = passes.quadratic(passes.layout.constants(problem.start), around)
     if problem.observations <= passes.layout.free_count and problem.family.has_scale:
         raise too_few_rows(problem.observations, passes.layout.free_count)
@@ -252,7 +276,10 @@ def _prepare(
 def _remove_trend(passes: Passes, quadratic: Quadratic) -> _Stage:
     """Re-centre at the unpenalised fit while that leaves too little to be seen in the sums."""
     free, y = passes.layout.free, passes.problem.y
-    factorisation = Factorisation(quadratic.information[free][:, free], np.zeros(free.sum()))
+    if not free.any():
+        return _Stage(passes, quadratic)
+    dense = passes.layout.dense.free
+    factorisation = Factorisation(quadratic.information[dense][:, dense], np.zeros(free.sum()))
     for _ in range(3):
         step = np.zeros(len(free))
         step[free] = factorisation.solve(quadratic.score[free])
@@ -265,10 +292,16 @@ def _remove_trend(passes: Passes, quadratic: Quadratic) -> _Stage:
 
 def _search(stage: _Stage, tuning: Tuning) -> Search:
     """Return the search on the method's criterion or, if that needs the rows, on a similar one."""
-    layout, observations = stage.passes.layout, stage.passes.problem.observations
+    layout, problem = stage.passes.layout, stage.passes.problem
     similar = GCV if tuning.scale is None or tuning.method == "rangcv" else UnbiasedRisk
     kind = _ON_QUADRATIC.get(tuning.method, similar)
-    criterion = kind(observations, layout.free_count, tuning.df_cost, tuning.scale)
+    criterion = kind(
+        problem.observations,
+        layout.free_count,
+        tuning.df_cost,
+        tuning.scale,
+        problem.log_determinant,
+    )
     return Search(layout, criterion, find_bounds(layout, stage.quadratic, tuning.fixed))
 
 
@@ -278,16 +311,16 @@ def _fit_stage(stage: _Stage, rho: Floats, tuning: Tuning, direct: bool = False)
         search = search.within(rho := search.bounds.upper, 0)
     start = _first_point(search, stage.quadratic, rho)
     if direct:
-        validation = _ON_ROWS.get(tuning.method, DirectSearch)(passes, search, tuning.seed)
+        usual = Laplace if isinstance(search.criterion, REML) else DirectSearch
+        validation = _ON_ROWS.get(tuning.method, usual)(passes, search, tuning.seed)
         outcome: Outcome = validation.minimise(start)
-        score = validation.reported(outcome.point)
+        criterion = validation.reported(outcome.point)
     else:
         outcome = minimise(passes, search, start, _TOLERANCE)
-        score = search.criterion.reported(outcome.point.solution)
-    solution = outcome.point.solution
-    return Fit(
-        solution, search, outcome.status, score, examine(passes, solution.coefficients), stage.exact
-    )
+        criterion = search.criterion.reported(outcome.point.solution)
+    (solution, score), status = outcome
+    residuals = examine(passes, solution.coefficients)
+    return Fit(passes.problem, solution, search, status, criterion, score, residuals, stage.exact)
 
 
 def _first_point(search: Search, quadratic: Quadratic, rho: Floats) -> Point:

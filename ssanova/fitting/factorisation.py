@@ -7,6 +7,8 @@ from scipy.linalg import lapack
 
 from ssanova.arrays import Floats
 
+_LARGE = 300
+
 
 class Factorisation:
     """The Cholesky factorisation of ``G = information + diag(penalty)``.
@@ -41,10 +43,41 @@ class Factorisation:
         return lapack.dtrtri(self._lower, lower=True)[0].T
 
     @cached_property
-    def shrinkage(self) -> Floats:
-        """The matrix ``L^(1/2) G^-1 L^(1/2)``, with L the penalty; 1 - its diagonal is the edf."""
-        scaled = np.sqrt(self._penalty)[:, None] * self.root
-        return scaled @ scaled.T
+    def own(self) -> Floats:
+        """Further columns of the `root`, valid within one level, if levels are eliminated."""
+        return self.root[:, :0]
+
+    @property
+    def inverse_diagonal(self) -> Floats:
+        """The diagonal of the inverse of G."""
+        return np.einsum("ij,ij->i", self.root, self.root)
+
+    # The shrinkage is M = L^(1/2) G^-1 L^(1/2), with L the penalty; 1 - its diagonal is the edf.
+
+    @cached_property
+    def _scaled(self) -> Floats:
+        return np.sqrt(self._penalty)[:, None] * self.root
+
+    @cached_property
+    def _shrinkage(self) -> Floats:
+        if len(self._lower) < _LARGE:
+            return self._scaled @ self._scaled.T
+        half = lapack.dlauum(self._scaled.T, lower=True)[0]  # a third of the work, on a triangle
+        half.flat[:: len(half) + 1] /= 2
+        return half + half.T
+
+    def shrink(self, matrix: Floats) -> Floats:
+        """Multiply a matrix by M."""
+        return self._shrinkage @ matrix
+
+    def shrinkage_of(self, rows: slice, columns: slice) -> Floats:
+        """Return a block of M whose columns are not eliminated."""
+        return self._shrinkage[rows, columns]
+
+    def block_products(self, membership: Floats, power: int) -> Floats:
+        """Sum the entries of M times those of its first or second power, by pairs of blocks."""
+        other = self._shrinkage if power == 1 else self._shrinkage @ self._shrinkage.T
+        return membership.T @ ((self._shrinkage * other) @ membership)
 
 
 def upper_factor(matrix: Floats) -> Floats:

@@ -10,7 +10,8 @@ from scipy.linalg import block_diag
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices, Mask
 from ssanova.design.design import Block, Design
-from ssanova.families import Family
+from ssanova.design.levels import level_slots
+from ssanova.families import Family, Function
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +45,21 @@ class Conditioner:
 
 @archived
 class Layout:
-    """One design for each function; functions with the same terms share theirs."""
+    """One design for each function; functions with the same terms share theirs.
+
+    Attributes
+    ----------
+    kept : slice or ndarray
+        The coefficients whose information is one dense matrix: here, all.
+    """
+
+    functions: tuple[Function, ...]
+    symmetric: bool
+    kept: slice | Indices = slice(None)
 
     def __init__(
         self,
-        family: Family,
+        family: "Family | Layout",
         designs: Sequence[Design],
         conditioners: Mapping[Design, Conditioner] | None = None,
     ) -> None:
@@ -73,6 +84,18 @@ class Layout:
             self.spans.append(slice(self.size, self.size + design.size))
             self.size += design.size
         self.penalised = [placed for placed in self.blocks if placed.block.subspace.penalised]
+
+    @property
+    def dense(self) -> "Layout":
+        """The layout of the coefficients that are `kept`."""
+        return self
+
+    @cached_property
+    def dense_blocks(self) -> Mask:
+        """Which penalised blocks are `kept`."""
+        nestings = [self.designs[placed.function].nesting for placed in self.penalised]
+        pairs = zip(nestings, self.penalised, strict=True)
+        return np.array([not (n and n.holds(placed.block.term)) for n, placed in pairs], dtype=bool)
 
     @cached_property
     def membership(self) -> Floats:
@@ -149,9 +172,13 @@ class Layout:
         """The dimension of the unpenalised space."""
         return round(float(self.free @ (1 - self.anchored)))
 
-    def rows_of_transform(self, columns: Indices) -> Floats:
-        """Return the map from the working coefficients to these of the features' own."""
-        return (np.eye(self.size) if self.transform is None else self.transform)[columns]
+    @cached_property
+    def log_volume(self) -> float:
+        """What the conditioning adds to the log determinant of the information."""
+        if not self.conditioners:
+            return 0.0
+        scales = np.abs(self.dense._conditioning.diagonal())
+        return 2 * float(np.log(scales[scales > 0]).sum()) * (1 - self.symmetric / len(self.spans))
 
     def restore(self, working: Floats) -> Floats:
         """Map the first axis from working coefficients to the features' own."""
@@ -161,7 +188,93 @@ class Layout:
         """Return the working coefficients that make each function with an intercept constant."""
         working = np.zeros(self.size)
         for design, span, value in zip(self.designs, self.spans, values, strict=True):
-            if not design.blocks[0].index.any():
+            if design.blocks and not design.blocks[0].index.any():
                 at = span.start
                 working[at] = value / self._conditioning[at, at] if self.conditioners else value
         return working
+
+
+@archived
+class LevelLayout(Layout):
+    """A layout with random effects that are eliminated level by level.
+
+    Attributes
+    ----------
+    slots : ndarray of shape (levels, width)
+        The coefficients of each outer level, of all the functions; -1 where a level has fewer.
+    slot_of : ndarray
+        The place of each such coefficient in the flattened `slots`.
+    widths : list of int
+        Each function's share of the width.
+    """
+
+    def _restore(self) -> None:
+        super()._restore()
+        conditioners = {design.kept: each for design, each in self.conditioners.items()}
+        self._dense = Layout(self, [design.kept for design in self.designs], conditioners)
+        placed = list(zip(self.designs, self.spans, strict=True))
+        self.kept = np.concatenate([span.start + np.arange(d.kept.size) for d, span in placed])
+        (self.nesting,) = {design.nesting for design in self.designs if design.nesting}
+        own = {design: level_slots(design, self.nesting.count) for design in set(self.designs)}
+        self.slots = np.hstack([np.where(own[d] < 0, -1, own[d] + s.start) for d, s in placed])
+        self.widths = [own[design].shape[1] for design in self.designs]
+        places = np.zeros(self.size + 1, dtype=np.intp)
+        places[self.slots.ravel()] = np.arange(self.slots.size)
+        self.slot_of, self._padding = places[:-1], np.nonzero(self.slots < 0)
+
+    @property
+    def dense(self) -> Layout:
+        return self._dense
+
+    def by_level(self, array: Floats) -> Floats:
+        """Replace the first axis by the two of `slots`."""
+        gathered = array.take(self.slots, axis=0)
+        gathered[self._padding] = 0
+        return gathered
+
+    def join(self, dense: Floats, levels: Floats) -> Floats:
+        """Put the rows of the `kept` coefficients together with those that are `by_level`."""
+        joined = levels.reshape(self.slots.size, *dense.shape[1:]).take(self.slot_of, axis=0)
+        joined[self.kept] = dense
+        return joined
+
+    def _padded(self, dense: Array) -> Array:
+        padded = np.zeros((self.size, *dense.shape[1:]), dtype=dense.dtype)
+        padded[self.kept] = dense
+        return padded
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        return self.dense.anchor
+
+    @cached_property
+    def anchored(self) -> Floats:
+        return self._padded(self.dense.anchored)
+
+    @cached_property
+    def null(self) -> Floats:
+        return self._padded(self.dense.null)
+
+    @cached_property
+    def pinned(self) -> Mask:
+        return self._padded(self.dense.pinned)
+
+    def restore(self, working: Floats) -> Floats:
+        if self.dense.transform is None:
+            return working
+        restored = working.copy()
+        restored[self.kept] = self.dense.restore(working[self.kept])
+        return restored
+
+    def constants(self, values: Floats) -> Floats:
+        return self._padded(self.dense.constants(values))
+
+
+def lay_out(
+    family: Family,
+    designs: Sequence[Design],
+    conditioners: Mapping[Design, Conditioner] | None = None,
+) -> Layout:
+    """Return the layout of the kind that the designs need."""
+    kind = LevelLayout if any(design.nesting for design in designs) else Layout
+    return kind(family, designs, conditioners)

@@ -29,8 +29,17 @@ class ExactLeverage(Leverage):
     """Quadratic forms in the inverse of G."""
 
     def given(self, solution: Solution) -> Callable[[Chunk], Floats]:
-        inverse = outer_products(self._passes.expand(solution.factorisation.root))
-        return lambda chunk: chunk.section.quadratic_forms(inverse)
+        factorisation = solution.factorisation
+        roots = self._passes.expand(np.hstack([factorisation.root, factorisation.own]))
+        if not factorisation.own.size:
+            inverse = outer_products(roots)
+            return lambda chunk: chunk.section.quadratic_forms(inverse)
+
+        def leverage(chunk: Chunk) -> Floats:
+            loadings = chunk.section.times(roots)
+            return np.einsum("jri,kri->jki", loadings, loadings)
+
+        return leverage
 
 
 class RandomLeverage(Leverage):

@@ -120,7 +120,7 @@ def _reweight(passes: Passes, search: Search, point: Point) -> Point | None:
 
 
 def _free_volume(solution: Solution) -> float:
-    free = solution.layout.free
+    free = solution.layout.dense.free
     return float(np.linalg.slogdet(solution.quadratic.information[free][:, free])[1])
 
 
@@ -134,7 +134,9 @@ def _runs_away(passes: Passes, point: Point) -> bool:
         passes.functions(b) for b in (solution.quadratic.centre, solution.coefficients)
     )
     resting = np.abs(after - before).max(axis=0) < 0.01
-    return any(loses_rank(design, passes.problem, resting) for design in set(passes.layout.designs))
+    return any(
+        loses_rank(design, passes.problem, resting) for design in set(passes.layout.dense.designs)
+    )
 
 
 def _solve_quadratic(passes: Passes, search: Search, point: Point, tolerance: float) -> Outcome:

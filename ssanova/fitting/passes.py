@@ -7,12 +7,15 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ssanova.arrays import Array, Floats
+from ssanova.arrays import Floats
 from ssanova.design.batches import Batch, Section
-from ssanova.design.coordinates import Coordinates, DenseCoordinates
+from ssanova.design.coordinates import Coordinates
 from ssanova.design.design import Design
+from ssanova.design.levels import feature_coordinates
 from ssanova.design.sparse import choose_coordinates
+from ssanova.design.variables import SHARES
 from ssanova.families import Derivatives
+from ssanova.fitting.elimination import accumulator
 from ssanova.fitting.layout import Layout
 from ssanova.fitting.problem import Problem, Units
 from ssanova.fitting.quadratic import Accumulator, Quadratic, recentre
@@ -49,7 +52,7 @@ class Passes:
     def __init__(self, problem: Problem, layout: Layout, earlier: "Passes | None" = None) -> None:
         self.problem, self.layout = problem, layout
         self._offsets = [each.offsets for each in problem.specifications]
-        self._distinct = _choose(layout, problem.rows)
+        self._distinct = _choose(layout, 0 if SHARES in problem.encoded else problem.rows)
         self.coordinates = [self._distinct[design] for design in layout.designs]
         self._keys = [each.key for each in self.coordinates]
         self._cache: dict[Batch, Chunk | None] = {}
@@ -66,13 +69,12 @@ class Passes:
         if not self._shares:
             self._share_out()
 
-    def with_response(self, y: Array) -> "Passes":
-        """Return passes over another response, which reuse the rows that are evaluated."""
+    def with_problem(self, problem: Problem) -> "Passes":
+        """Return passes over another problem on the same covariates, which reuse their rows."""
         other = copy(self)
-        other.problem, other._latest = self.problem.with_response(y), None
+        other.problem, other._latest = problem, None
         other._cache = {
-            block: Chunk(self._chunk(block).section, other.problem.units(block))
-            for block in self._cache
+            block: Chunk(self._chunk(block).section, problem.units(block)) for block in self._cache
         }
         return other
 
@@ -141,13 +143,13 @@ class Passes:
 
     def quadratic(self, centre: Floats, around: Floats | None = None) -> Quadratic:
         """Expand the deviance at `centre`, or `around` the functions of another design."""
-        expanded, frame = self.expand(centre), (centre, self.coordinates, self.layout.spans)
+        expanded, frame = self.expand(centre), (centre, self.layout, self.coordinates)
         point = np.concatenate(expanded)
         if around is None and self._latest and np.array_equal(self._latest[0], point):
             return self._combine([sums.finish(*frame) for sums in self._latest[1]])
 
         def work(chunks: Iterator[Chunk]) -> tuple[Accumulator, Quadratic]:
-            sums = Accumulator([each.size for each in self.coordinates])
+            sums = accumulator(self.layout, self.coordinates)
             for chunk in chunks:
                 eta = self.predictors(chunk, expanded)
                 anchor = eta if around is None else chunk.section.batch.gather(around)
@@ -157,7 +159,8 @@ class Passes:
             return sums, sums.finish(*frame)
 
         sums, shares = zip(*self.map(work), strict=True)
-        self._latest = (point, sums) if self.problem.family.quadratic else None
+        reusable = self.problem.family.quadratic and self.coordinates[0].square
+        self._latest = (point, sums) if reusable else None
         return self._combine(shares)
 
     def _combine(self, shares: Sequence[Quadratic]) -> Quadratic:
@@ -165,8 +168,8 @@ class Passes:
             total = reduce(Quadratic.__add__, shares)
         # Far from its estimate the loss may be flat or concave in a shape or a cutpoint. This
         # keeps their steps downhill and near 1 at most, and changes nothing at the solution.
-        for at in self.layout.extras:
-            total.information[at, at] = max(abs(total.information[at, at]), abs(total.score[at]))
+        for at, own in zip(self.layout.dense.extras, self.layout.extras, strict=True):
+            total.information[at, at] = max(abs(total.information[at, at]), abs(total.score[own]))
         if self.layout.anchor is not None:
             total.information[:] += self.layout.anchor
         return total
@@ -176,4 +179,7 @@ def _choose(layout: Layout, rows: int) -> Mapping[Design, Coordinates]:
     if not layout.conditioners:
         return choose_coordinates(layout.designs, rows)
     transforms = {design: each.transform for design, each in layout.conditioners.items()}
-    return {d: DenseCoordinates(d, transforms.get(d)) for d in dict.fromkeys(layout.designs)}
+    return {
+        d: feature_coordinates(d, transform=transforms.get(d))
+        for d in dict.fromkeys(layout.designs)
+    }

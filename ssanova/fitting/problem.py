@@ -1,8 +1,9 @@
 """What is to be fitted, and how it is to be tuned."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
 from ssanova.design.batches import Batch
 from ssanova.design.specification import Specification
+from ssanova.design.subsets import Representers
 from ssanova.design.variables import Encoded
 from ssanova.families import Family
 
@@ -68,6 +70,32 @@ class Problem:
         ]
         return self.family.start(self.y, self.precision * self.frequency) - offsets
 
+    def arguments(self, **changes: Any) -> dict[str, Any]:
+        """Return the fields that every kind of problem has, with any changes."""
+        return {each.name: getattr(self, each.name) for each in fields(Problem)} | changes
+
+    @property
+    def independent(self) -> "Problem":
+        """The same problem, with no correlation between its units."""
+        return self
+
+    @property
+    def log_determinant(self) -> float:
+        """That of the errors' correlation matrix."""
+        return 0.0
+
+    def with_rho(self, rho: float) -> "Problem":
+        """Return the problem with this autocorrelation, if it has any."""
+        return self
+
+    def whiten(self, errors: Floats) -> Floats:
+        """Remove the correlation from the rows' standardised errors."""
+        return errors
+
+    def colour(self, innovations: Floats) -> Floats:
+        """Invert `whiten`."""
+        return innovations
+
     def with_response(self, y: Array) -> "Problem":
         """Return the problem of another response, starting from the same constants."""
         changed = replace(self, y=y.astype(self.y.dtype))
@@ -87,9 +115,8 @@ class Problem:
     @cached_property
     def canonical_order(self) -> Indices:
         """An order of the rows that does not depend on the order they came in."""
-        return np.lexsort(
-            np.vstack([self.frequency, self.precision, self.y, *self.encoded.values()])
-        )
+        keys = (values.reshape(-1, self.rows) for values in self.encoded.values())
+        return np.lexsort(np.vstack([self.frequency, self.precision, self.y, *keys]))
 
 
 @archived
@@ -103,6 +130,8 @@ class Tuning:
         The smoothing parameters that are not tuned, by label.
     scale : float or None
         The dispersion, if it is known.
+    basis : Representers or None
+        The rows whose representers span the fit, unless the design is to grow by itself.
     """
 
     method: str
@@ -110,3 +139,4 @@ class Tuning:
     fixed: Mapping[str, float]
     scale: float | None
     seed: int
+    basis: Representers | None = None

@@ -10,6 +10,7 @@ from ssanova.arrays import Array, Floats
 from ssanova.design.batches import Section
 from ssanova.design.coordinates import Coordinates
 from ssanova.families import Derivatives
+from ssanova.fitting.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Quadratic:
         The family's counts of units that the centre classifies wrongly.
     totals : ndarray
         Each function's information, summed over the units.
+    levels : ndarray of shape (levels, width, dense + width), or None
+        If random effects are eliminated, each level's information with the dense coefficients and
+        with its own. `information` is then that of the dense coefficients alone.
     """
 
     centre: Floats
@@ -30,6 +34,7 @@ class Quadratic:
     information: Floats
     mistakes: Array
     totals: Floats
+    levels: Floats | None = None
 
     def __add__(self, other: "Quadratic") -> "Quadratic":
         return Quadratic(
@@ -39,14 +44,15 @@ class Quadratic:
             self.information + other.information,
             self.mistakes + other.mistakes,
             self.totals + other.totals,
+            None if self.levels is None or other.levels is None else self.levels + other.levels,
         )
 
 
 class Accumulator:
     """One worker's share of a quadratic, in each function's own coordinates."""
 
-    def __init__(self, sizes: Sequence[int]) -> None:
-        self._sizes = sizes
+    def __init__(self, layout: Layout, coordinates: Sequence[Coordinates]) -> None:
+        self._sizes = sizes = [each.size for each in coordinates]
         self._scores = [np.zeros(size) for size in sizes]
         # By the two functions, and by whether their rows are the same and only half is held.
         self._products: dict[tuple[int, int, bool], Floats] = {}
@@ -66,13 +72,13 @@ class Accumulator:
                 self._products[key] = np.zeros((self._sizes[f], self._sizes[g]))
             left.add_products(self._products[key], information, right)
             if f == g:
-                self._totals[f] += 2 * information.sum()
+                self._totals[f] += 2 * abs(information.sum())  # as for the roughest feature
 
     def finish(
-        self, centre: Floats, coordinates: Sequence[Coordinates], spans: Sequence[slice]
+        self, centre: Floats, layout: Layout, coordinates: Sequence[Coordinates]
     ) -> Quadratic:
         """Map the sums to the working features."""
-        half = np.zeros((len(centre), len(centre)))
+        half, spans = np.zeros((layout.dense.size,) * 2), layout.dense.spans
         for (f, g, halved), products in self._products.items():
             if halved:
                 block = coordinates[f].contract_half(products)

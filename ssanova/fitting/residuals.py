@@ -68,7 +68,8 @@ def examine(passes: Passes, working: Floats, with_spectra: bool = True) -> Resid
         (function, term.term): histogram
         for function, design in enumerate(layout.designs if with_spectra else ())
         for term in design.terms
-        if any(len(block.variances) < block.subspace.dimension for block in term.blocks)
+        if term.term not in design.given
+        and any(len(block.variances) < block.subspace.dimension for block in term.blocks)
         and prod((histogram := _Histogram(term)).shape) <= _MOST_BINS
     }
     functions = np.zeros((len(layout.designs), passes.problem.rows))

@@ -13,18 +13,15 @@ _NEAR = 0.02  # the last step's squared length, in standard errors
 def expand_at_null(passes: Passes, fitted: Solution, columns: Indices) -> Solution:
     """Return the whole model's solution on the quadratic at the fit without these columns."""
     layout = fitted.layout
-    chosen = layout.rows_of_transform(columns)
 
     def restrict(solution: Solution) -> Floats:
-        root = solution.factorisation.root
-        return (
-            solution.coefficients
-            - root @ np.linalg.lstsq(chosen @ root, chosen @ solution.coefficients)[0]
-        )
+        root, coefficients = solution.factorisation.root, solution.coefficients
+        reach, excess = (layout.restore(each)[columns] for each in (root, coefficients))
+        return coefficients - root @ np.linalg.lstsq(reach, excess)[0]
 
     # Constants satisfy the restriction, so each step can fall back towards a valid point.
     centre, target = layout.constants(passes.problem.start), restrict(fitted)
-    centre = centre if not np.abs(chosen @ centre).max() else 0 * centre
+    centre = 0 * centre if layout.restore(centre)[columns].any() else centre
     solution, best = fitted, passes.quadratic(centre).deviance
     for _ in range(_MOST_PASSES):
         quadratic = passes.quadratic(target)
@@ -38,6 +35,6 @@ def expand_at_null(passes: Passes, fitted: Solution, columns: Indices) -> Soluti
             break
         centre, target, best = target, restrict(solution), objective
         step = target - centre
-        if step @ (quadratic.information @ step + fitted.penalty * step) < _NEAR:
+        if step @ (solution.information_times(step[:, None])[:, 0] + fitted.penalty * step) < _NEAR:
             break
     return solution

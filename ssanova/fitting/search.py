@@ -42,7 +42,8 @@ def find_bounds(layout: Layout, quadratic: Quadratic, fixed: Mapping[str, float]
     The range follows the block's own eigenvalues: one outlier can move them by 20 powers of ten.
     """
     limits = np.empty((2, len(layout.penalised)))
-    diagonal = quadratic.information.diagonal()
+    diagonal = np.zeros(layout.size)
+    diagonal[layout.kept] = quadratic.information.diagonal()
     for number, placed in enumerate(layout.penalised):
         largest, smallest = np.log(
             quadratic.totals[placed.function] * placed.block.variances[[0, -1]]
@@ -176,21 +177,36 @@ class Search:
 
         A fast oscillation leaves one minimum at "flat" and a far deeper one beyond a ridge.
         """
-        rho, best, goal = point.solution.rho, None, point.score - _WORTHWHILE
-        for block in np.flatnonzero(self.bounds.movable):
-            low, high = self.bounds.lower[block] - rho[block], self.bounds.upper[block] - rho[block]
-            shifts = np.arange(high, low, -1.0)
-            profile = Profile(point.solution, int(block), shifts)
-            scores = self.criterion.score(profile)
-            if self.layout.size > self.most_edf:  # interpolation is no place to escape to
-                scores = np.where(profile.edf > self.most_edf, np.inf, scores)
-            if scores.min() < goal:
-                moved = rho.copy()
-                moved[block] += shifts[scores.argmin()]
-                trial = self.at(point.solution.quadratic, moved)
-                if trial and trial.score < goal:
+        solution, best, goal = point.solution, None, point.score - _WORTHWHILE
+        profiled = solution.profiled
+        for block in np.flatnonzero(self.bounds.movable).tolist():
+            scan = self._scan if profiled[block] else self._probe
+            for value in scan(solution, block, goal):
+                moved = solution.rho.copy()
+                moved[block] = value
+                trial = self.at(solution.quadratic, self.bounds.clip(moved))
+                if trial and trial.score < goal and not self._interpolates(trial.solution):
                     best, goal = trial, trial.score
         return best
+
+    def _scan(self, solution: Solution, block: int, goal: float) -> list[float]:
+        """Return the best value of one parameter, if its score is below the goal."""
+        values = np.arange(self.bounds.upper[block], self.bounds.lower[block], -1.0)
+        profile = Profile(solution, block, values - solution.rho[block])
+        scores = self.criterion.score(profile)
+        if self.layout.size > self.most_edf:  # interpolation is no place to escape to
+            scores = np.where(profile.edf > self.most_edf, np.inf, scores)
+        return [values[scores.argmin()]] if scores.min() < goal else []
+
+    def _probe(self, solution: Solution, block: int, goal: float) -> list[float]:
+        """Return the value that brings a third of a block's features into use, if it is far."""
+        placed = self.layout.penalised[block]
+        variances = placed.block.variances
+        value = np.log(solution.quadratic.totals[placed.function] * variances[len(variances) // 3])
+        return [value] if value < solution.rho[block] - 1 else []
+
+    def _interpolates(self, solution: Solution) -> bool:
+        return self.layout.size > self.most_edf and solution.edf > self.most_edf + 1e-3
 
     @property
     def most_edf(self) -> float:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssanova.arrays import Floats
-from ssanova.fitting.factorisation import Factorisation
+from ssanova.arrays import Floats, Mask
+from ssanova.fitting.elimination import factorise, information_times
 from ssanova.fitting.layout import Layout
 from ssanova.fitting.quadratic import Quadratic
 
 _ROUNDING = 1e-13  # of a deviance that is found as a difference from a larger one
+_LARGE, _MANY = 250, 25
 
 
 class Slopes(NamedTuple):
@@ -38,7 +39,7 @@ class Solution:
     def __init__(self, layout: Layout, quadratic: Quadratic, rho: Floats) -> None:
         self.layout, self.quadratic, self.rho = layout, quadratic, rho
         self.penalty = layout.membership @ np.exp(rho)
-        self.factorisation = Factorisation(quadratic.information, self.penalty)
+        self.factorisation = factorise(layout, quadratic, self.penalty)
         pull = self.penalty * quadratic.centre
         self.step = self.factorisation.solve(quadratic.score - pull)
         self.coefficients = quadratic.centre + self.step
@@ -46,7 +47,9 @@ class Solution:
         self.at_centre = quadratic.deviance + float(pull @ quadratic.centre)
         self.floor = _ROUNDING * quadratic.deviance + 1e-300
         self.penalised_deviance = max(self.at_centre - self.decrement, self.floor)
-        self.log_determinant = self.factorisation.log_determinant - float(layout.ranks @ rho)
+        self.log_determinant = (
+            self.factorisation.log_determinant - float(layout.ranks @ rho) - layout.log_volume
+        )
 
     @cached_property
     def _scaled(self) -> Floats:
@@ -59,8 +62,25 @@ class Solution:
     @cached_property
     def _squares(self) -> Floats:
         """Return tr(M_ab M_ba) for each pair of blocks."""
-        members = self.layout.membership
-        return members.T @ (np.square(self.factorisation.shrinkage) @ members)
+        return self.factorisation.block_products(self.layout.membership, 1)
+
+    @property
+    def block_df(self) -> Floats:
+        """The degrees of freedom with which each block's variance is known: tr (I - M_bb)^2."""
+        return 2 * self.block_edf - self.layout.ranks + self._squares.diagonal()
+
+    @property
+    def profiled(self) -> Mask:
+        """The blocks whose `Profile` is worth its cost.
+
+        An eliminated block has none. A large one with many degrees of freedom has a smoothing
+        parameter that is known well.
+        """
+        return self.layout.dense_blocks & ((self.layout.ranks < _LARGE) | (self.block_edf < _MANY))
+
+    def information_times(self, matrix: Floats) -> Floats:
+        """Multiply a matrix by H."""
+        return information_times(self.layout, self.quadratic, matrix)
 
     @property
     def deviance(self) -> float:
@@ -70,8 +90,7 @@ class Solution:
     @cached_property
     def column_edf(self) -> Floats:
         """The effective degrees of freedom of each coefficient."""
-        root = self.factorisation.root
-        return 1 - self.penalty * np.einsum("ij,ij->i", root, root) - self.layout.anchored
+        return 1 - self.penalty * self.factorisation.inverse_diagonal - self.layout.anchored
 
     @cached_property
     def block_edf(self) -> Floats:
@@ -87,7 +106,7 @@ class Solution:
         """Differentiate the minimum of the penalised deviance."""
         blocks = self._by_block
         gradient = self._scaled @ blocks
-        curvature = blocks.T @ (self.factorisation.shrinkage @ blocks)
+        curvature = blocks.T @ self.factorisation.shrink(blocks)
         return Slopes(gradient, np.diag(gradient) - 2 * curvature)
 
     def log_determinant_slopes(self) -> Slopes:
@@ -97,7 +116,7 @@ class Solution:
     def deviance_slopes(self) -> Slopes:
         """Differentiate the deviance, whose gradient is 2 u'M u_b."""
         blocks = self._by_block
-        moved = self.factorisation.shrinkage @ blocks
+        moved = self.factorisation.shrink(blocks)
         total = moved.sum(axis=1)
         gradient = 2 * total @ blocks
         cross = (self.layout.membership * total[:, None]).T @ moved
@@ -107,9 +126,8 @@ class Solution:
 
     def edf_slopes(self) -> Slopes:
         """Differentiate the edf, which is a constant less tr M."""
-        shrinkage, members = self.factorisation.shrinkage, self.layout.membership
         gradient = self._squares.sum(axis=0) - (self.layout.ranks - self.block_edf)
-        cubes = members.T @ ((shrinkage * (shrinkage @ shrinkage.T)) @ members)
+        cubes = self.factorisation.block_products(self.layout.membership, 2)
         return Slopes(gradient, np.diag(gradient) + 2 * (self._squares - cubes))
 
 
@@ -137,17 +155,17 @@ class Profile:
         """Return the eigenvalues of M_bb, 1 less them, and the eigenvectors."""
         factorisation, columns = self._solution.factorisation, self._columns
         if not faded:
-            shrunk, vectors = np.linalg.eigh(factorisation.shrinkage[columns, columns])
+            shrunk, vectors = np.linalg.eigh(factorisation.shrinkage_of(columns, columns))
             return shrunk.clip(1e-16, 1), (1 - shrunk).clip(1e-16, 1), vectors
         # M_bb is all but I, and only (G^-1 H)_bb has the digits of the difference.
-        inverse = factorisation.root[columns] @ factorisation.root.T
-        kept, vectors = np.linalg.eigh(inverse @ self._solution.quadratic.information[:, columns])
+        inverse = factorisation.root @ factorisation.root[columns].T
+        kept, vectors = np.linalg.eigh(self._solution.information_times(inverse)[columns].T)
         kept = kept.clip(1e-16 * abs(kept[-1]) + 1e-300, 1 - 1e-16)
         return 1 - kept, kept, vectors
 
     @cached_property
     def _reach(self) -> Floats:
-        return self._solution.factorisation.shrinkage[:, self._columns] @ self._vectors
+        return self._solution.factorisation.shrinkage_of(slice(None), self._columns) @ self._vectors
 
     @property
     def deviance(self) -> Floats:
@@ -162,8 +180,11 @@ class Profile:
         elsewhere = (np.delete(self._reach, self._columns, axis=0) ** 2).sum(axis=0)
         return self._solution.edf - self._gain @ (self._spread - elsewhere)
 
-    def changes(self) -> Floats:
-        """Return the change in the coefficients (rows) at each shift (columns)."""
+    def changes(self, chosen: Mask) -> Floats:
+        """Return the change in the coefficients (rows) at each of the chosen shifts (columns)."""
         solution, columns = self._solution, self._columns
-        root, pulls = solution.factorisation.root, self._vectors @ (self._gain * self._along).T
-        return -np.sqrt(solution.penalty[columns.start]) * root @ (root[columns].T @ pulls)
+        root, pulls = (
+            solution.factorisation.root,
+            self._vectors @ (self._gain[chosen] * self._along).T,
+        )
+        return -np.sqrt(solution.penalty[columns.start]) * (root @ (root[columns].T @ pulls))

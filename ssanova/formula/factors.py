@@ -9,7 +9,7 @@ from ssanova.formula.expressions import Expression
 DOT = replace(Expression.of_column("."), text=".")
 
 RANDOM_BASES = {"bs=re": "lin", "bs=fs": "s"}  # what each makes of the numbers beside the group
-_BASES = ("cr", "tp", "cc", "re", "fs")
+_BASES = ("cr", "tp", "cc", "re", "fs", "sos")
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,12 @@ class Factor:
     arguments: tuple[Expression, ...]
     options: dict[str, Expression] = field(default_factory=dict, compare=False)
     by: Expression | None = None
+    kernel: Expression | None = None  # the K of ``kernel(x, K)``
 
     @property
     def label(self) -> str:
         """The name of the factor in tables."""
-        inside = ", ".join(argument.text for argument in self.arguments)
+        inside = ", ".join(each.text for each in (*self.arguments, self.kernel) if each)
         inside += f", by={self.by.text}" if self.by else ""
         return f"{self.keyword}({inside})" if self.keyword else inside
 
@@ -40,7 +41,10 @@ class Factor:
 def respell(factor: Factor) -> list[Factor | str]:
     """Rewrite ``te``, ``ti``, ``by=``, ``bs=`` and nesting as plain factors and signs."""
     if factor.keyword not in ("s", "te", "ti"):
-        return _nested(factor) if factor.keyword == "re" else [factor]
+        options = {name: value for name, value in factor.options.items() if name != "by"}
+        smooth = factor.keyword not in ("", "re", "C", "lin", "offset")
+        varying = replace(factor, options=options, by=factor.options.get("by"))
+        return _nested(factor) if factor.keyword == "re" else [varying if smooth else factor]
     options = dict(factor.options)
     by, given = options.pop("by", None), options.pop("bs", None)
     tensor = factor.keyword != "s"
@@ -77,10 +81,13 @@ def _with_basis(factor: Factor, basis: Expression | None) -> list[Factor | str]:
         return [
             replace(factor, options={"period": Expression.of_text("'range'"), **factor.options})
         ]
+    if name == "sos":
+        return [replace(factor, keyword="sphere")]
     if name in ("cr", "tp"):
         return [factor]
     if name == "re" and len(factor.arguments) == 1 and not factor.by:
         return [Factor("re", factor.arguments)]
+    # mgcv's m=1 in a random curve only asks that its slope be penalised too, as it is here.
     options = {"k": factor.options["k"]} if name == "fs" and "k" in factor.options else {}
     return [Factor(f"bs={name}", factor.arguments, options, factor.by)]
 

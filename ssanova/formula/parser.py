@@ -1,7 +1,7 @@
 """Read a formula into responses, terms and offsets."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ssanova.errors import FormulaError
 from ssanova.formula.algebra import expand, summed
@@ -32,15 +32,16 @@ class Formula:
         return [*inputs, *self.offsets]
 
 
-def parse_formula(text: str, keywords: Collection[str], spare: Sequence[str]) -> Formula:
+def parse_formula(text: str, keywords: Mapping[str, bool], spare: Sequence[str]) -> Formula:
     """Parse ``responses ~ terms``, or the terms alone.
 
     Parameters
     ----------
     text : str
         The formula.
-    keywords : collection of str
-        The calls that make a term, such as ``s``. Any other call is a transform.
+    keywords : mapping
+        The calls that make a term, such as ``s``, and whether each takes all the columns of a dot
+        at once. Any other call is a transform.
     spare : sequence of str
         The columns that a dot may stand for.
     """
@@ -52,7 +53,7 @@ def parse_formula(text: str, keywords: Collection[str], spare: Sequence[str]) ->
     words = _number_factors(right, {*keywords, "offset", "te", "ti"}, factors)
     if any(factor.is_dot for factor in factors):
         used = {name for response in responses for name in response.names}
-        words = _expand_dots(words, factors, [name for name in spare if name not in used])
+        words = _expand_dots(words, factors, [n for n in spare if n not in used], keywords)
     _refuse_lone_powers(words, list(factors))
     numbered = list(factors)
     terms = [tuple(numbered[i] for i in term) for term in expand(" ".join(words))]
@@ -127,9 +128,11 @@ def _factor(tokens: list[Token], keywords: Collection[str]) -> Factor:
             options[piece[0].text] = parse_expression(piece[2:])
         elif piece:
             arguments.append(_argument(piece))
+    kernel = arguments.pop() if keyword == "kernel" and arguments else None
     if not arguments:
-        raise FormulaError(f"{keyword}() needs a column, as in {keyword}(x).")
-    return Factor(keyword, tuple(arguments), options)
+        example = "x, K" if keyword == "kernel" else "x"
+        raise FormulaError(f"{keyword}() needs a column, as in {keyword}({example}).")
+    return Factor(keyword, tuple(arguments), options, kernel=kernel)
 
 
 def _argument(tokens: list[Token]) -> Expression:
@@ -149,7 +152,9 @@ def _register(factor: Factor, factors: dict[Factor, int]) -> str:
     return f"v{factors.setdefault(factor, len(factors))}"
 
 
-def _expand_dots(words: list[str], factors: dict[Factor, int], spare: list[str]) -> list[str]:
+def _expand_dots(
+    words: list[str], factors: dict[Factor, int], spare: list[str], joint: Mapping[str, bool]
+) -> list[str]:
     """Replace each dot by a sum over the columns that have no main effect of their own."""
     numbered, terms = list(factors), expand(" ".join(words))
     mains = [numbered[term[0]] for term in terms if len(term) == 1]
@@ -167,6 +172,7 @@ def _expand_dots(words: list[str], factors: dict[Factor, int], spare: list[str])
         columns = [Expression.of_column(name) for name in spare if name not in taken]
         if not columns:
             raise FormulaError(f"No column is left for {dot.label} to stand for.")
-        each = [Factor(dot.keyword, (column,), dict(dot.options), dot.by) for column in columns]
+        groups = [tuple(columns)] if joint.get(dot.keyword) else [(each,) for each in columns]
+        each = [replace(dot, arguments=group, options=dict(dot.options)) for group in groups]
         sums[f"v{number}"] = summed([_register(factor, factors) for factor in each])
     return [part for word in words for part in sums.get(word, [word])]

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, Indices
 from ssanova.design.batches import Batch, Section
-from ssanova.design.coordinates import Coordinates, DenseCoordinates, outer_products
+from ssanova.design.coordinates import Coordinates, outer_products
 from ssanova.design.design import Design
+from ssanova.design.levels import feature_coordinates
 from ssanova.design.slopes import SlopeCoordinates, slope_name
 from ssanova.design.sparse import choose_coordinates
 from ssanova.design.variables import Encoded
@@ -53,7 +54,14 @@ class Components:
         """Each function's design, cut down to the terms in use."""
         terms, designs = {p.block.term for p in self.blocks}, self.posterior.layout.designs
         cut = {design: design.keeping(terms) for design in designs}
+        if not any(each.size > each.kept.size for each in cut.values()):
+            cut = {design: each.kept for design, each in cut.items()}
         return [cut[design] for design in designs]
+
+    def levels(self, encoded: Encoded, count: int) -> Indices:
+        """Return each row's level of the eliminated random effects, or -1 if it has none."""
+        nesting = self.posterior.layout.designs[0].nesting
+        return np.broadcast_to(nesting.levels(self.marginals, encoded) if nesting else -1, count)
 
     def restrict(self, array: Floats) -> list[Floats]:
         """Split the first axis among `designs`, with zeros for the blocks not chosen."""
@@ -75,12 +83,13 @@ class Evaluator:
     def __init__(self, components: Components, rows: int, order: int = 0) -> None:
         self._components, self._posterior = components, components.posterior
         fragile = bool(self._posterior.layout.conditioners)
+        slopes = partial(SlopeCoordinates, order=order)
         self._distinct: Mapping[Design, Coordinates] = (
-            {design: SlopeCoordinates(design, order) for design in components.designs}
+            {design: feature_coordinates(design, slopes) for design in components.designs}
             if order
             else choose_coordinates(components.designs, 0 if fragile else rows)
         )
-        self._dense = all(isinstance(c, DenseCoordinates) for c in self._distinct.values())
+        self._dense = not any(each.square for each in self._distinct.values())
         self._coefficients = self._expand(self._posterior.coefficients)
         self._offsets = [
             [slope_name(name, order) for name in each.offsets if name in components.offsets]

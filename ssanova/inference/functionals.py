@@ -6,7 +6,7 @@ Intervals, simultaneous bands and draws all follow from that one form.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +14,14 @@ from scipy.special import ndtri, stdtrit
 
 from ssanova.arrays import Floats, Indices
 from ssanova.design.batches import Batch
-from ssanova.design.variables import Encoded
-from ssanova.errors import SSANOVAError
+from ssanova.design.variables import SHARES, Encoded
+from ssanova.errors import SSANOVAError, check_alpha
 from ssanova.families.quantities import Link, Scale
 from ssanova.inference.components import Components, Evaluator
 from ssanova.threads import parallel_map, serial_blas
 
 _BAND_DRAWS = 10_000
+_MOST_OWN_NORMALS = 10_000
 _BAND_POINTS = 400  # are multiplied by all the draws at once
 
 
@@ -30,6 +31,21 @@ class Piece(NamedTuple):
     rows: slice | Indices
     values: Floats
     loadings: Floats
+
+
+def _separated(loadings: Floats, own: slice, rows: Indices, levels: Indices) -> Floats:
+    """Give each of the `levels` normals of its own, in place of the root's shared ones."""
+    if len(levels) < 2:
+        return loadings
+    if len(levels) * own.stop > _MOST_OWN_NORMALS:
+        raise SSANOVAError(
+            f"This needs the joint posterior of {len(levels) * own.stop:,} random coefficients; "
+            f"the limit is {_MOST_OWN_NORMALS:,}. Ask for fewer levels at once."
+        )
+    apart = loadings[:, None, own] * (levels[:, None] == rows)[:, None]
+    return np.concatenate(
+        [apart.reshape(len(apart), -1, len(rows)), loadings[:, own.stop :]], axis=1
+    )
 
 
 class Functional(ABC):
@@ -65,9 +81,11 @@ class Functional(ABC):
 
     def simultaneous_reach(self, root: Floats, alpha: float, df: float, seed: int) -> Floats:
         """Return half-widths, in proportion to the errors, that hold every value at once."""
-        noise = self._noise(_BAND_DRAWS, root.shape[1], df, seed).astype(np.float32)
+        noise = np.empty(0, dtype=np.float32)
         largest, all_errors = np.zeros(_BAND_DRAWS), np.empty((self.outcomes, self.count))
         for rows, _, loadings in self.pieces(root):
+            if not noise.size:
+                noise = self._noise(_BAND_DRAWS, loadings.shape[1], df, seed).astype(np.float32)
             errors = all_errors[:, rows] = np.linalg.norm(loadings, axis=1)
             columns = (loadings.swapaxes(0, 1)[:, errors > 0] / errors[errors > 0]).astype(
                 np.float32
@@ -86,6 +104,8 @@ class Evaluation(Functional):
     ----------
     batches : list
         The rows as units, each batch with the link that gives the quantity for its shape.
+    beside : Evaluation or None
+        Another evaluation, whose loadings must be on the same normals.
     """
 
     components: Components
@@ -94,6 +114,12 @@ class Evaluation(Functional):
     count: int
     outcomes: int
     order: int = 0
+    beside: "Evaluation | None" = None
+
+    @property
+    def levels(self) -> Indices:
+        """Each row's level of the eliminated random effects, or -1."""
+        return self.components.levels(self.encoded, self.count) if self.count else np.empty(0, int)
 
     def _tasks(self, evaluator: Evaluator) -> list[tuple[Batch, Link]]:
         return [
@@ -103,14 +129,14 @@ class Evaluation(Functional):
         ]
 
     def pieces(self, root: Floats | None = None) -> Iterator[Piece]:
-        evaluator = Evaluator(self.components.under(root), 0, self.order)
+        evaluator, rows = Evaluator(self.components.under(root), 0, self.order), self.levels
+        levels = np.setdiff1d(np.append(rows, (self.beside or self).levels), -1)
         for block, link in self._tasks(evaluator):
-            section = evaluator.section(block, self.encoded)
+            section, own = evaluator.section(block, self.encoded), self.components.posterior.own
             values, jacobian = evaluator.linked(section, link)
-            parts = (
-                np.split(each, len(block.members))
-                for each in (values, evaluator.loadings(section, jacobian))
-            )
+            loadings = evaluator.loadings(section, jacobian)
+            loadings = _separated(loadings, own, rows[block.members[0]], levels)
+            parts = (np.split(each, len(block.members)) for each in (values, loadings))
             yield from map(Piece, block.members, *parts)
 
     def compute(self, errors: bool = True) -> Floats:
@@ -126,7 +152,9 @@ class Evaluation(Functional):
             section.batch.put(result, np.array(found))
 
         with serial_blas():
-            evaluator = Evaluator(self.components, self.count, self.order)
+            evaluator = Evaluator(
+                self.components, self.count * (SHARES not in self.encoded), self.order
+            )
             parallel_map(work, self._tasks(evaluator), pays=self.count > 20_000)
         return result
 
@@ -148,8 +176,11 @@ class Evaluation(Functional):
 class Difference(Functional):
     """One functional less another on as many rows, each first mapped by `scale`."""
 
-    def __init__(self, first: Functional, second: Functional, scale: Scale) -> None:
-        self._sides, self._scale = (first, second), scale
+    def __init__(self, first: Evaluation, second: Evaluation, scale: Scale) -> None:
+        self._sides, self._scale = (
+            (replace(first, beside=second), replace(second, beside=first)),
+            scale,
+        )
         self.count, self.outcomes = first.count, first.outcomes
 
     def pieces(self, root: Floats | None = None) -> Iterator[Piece]:
@@ -161,14 +192,16 @@ class Difference(Functional):
 
 @dataclass
 class Average(Functional):
-    """At each of `count` settings, the mean over the fitted rows, mapped back through `scale`.
+    """At each of `count` settings, a weighted sum over rows of values that are mapped by `scale`.
 
     Attributes
     ----------
     evaluation : callable
-        Gives the evaluation of the fitted rows under each setting.
-    shares : ndarray
-        The rows' weights, which sum to 1.
+        Gives the evaluation of the rows under each setting, at one level of any random effect.
+    shares : ndarray of shape (count, rows)
+        The rows' weights.
+    shown : Scale
+        The scale of the sum's own intervals.
     """
 
     evaluation: Callable[[int], Evaluation]
@@ -176,20 +209,21 @@ class Average(Functional):
     shares: Floats
     count: int
     outcomes: int
+    shown: Scale
 
     def pieces(self, root: Floats | None = None) -> Iterator[Piece]:
-        evaluator = Evaluator(self.evaluation(0).components.under(root), len(self.shares))
-        found = [
-            self.evaluation(i).average(evaluator, self.scale, self.shares)
-            for i in range(self.count)
-        ]
-        means, loadings = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
-        values = self.scale.forward(means)
-        yield Piece(slice(None), values, loadings / self.scale.slope(values)[:, None])
+        components, found = self.evaluation(0).components.under(root), []
+        evaluator = Evaluator(components, self.shares.shape[1])
+        for setting, shares in enumerate(self.shares):
+            evaluation = self.evaluation(setting)
+            found.append((*evaluation.average(evaluator, self.scale, shares), evaluation.levels[0]))
+        means, loadings, rows = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
+        loadings = _separated(loadings, components.posterior.own, rows, np.setdiff1d(rows, -1))
+        values = self.shown.forward(means)
+        yield Piece(slice(None), values, loadings / self.shown.slope(values)[:, None])
 
 
 def critical_value(alpha: float, df: float) -> float:
     """Return the multiple of a standard error that gives a two-sided interval."""
-    if not (isinstance(alpha, float | np.floating) and 0 < alpha < 1):
-        raise SSANOVAError(f"alpha must lie between 0 and 1, as 0.05 does for 95%, not {alpha!r}.")
+    check_alpha(alpha)
     return -float(ndtri(alpha / 2) if np.isinf(df) else stdtrit(df, alpha / 2))

@@ -3,24 +3,25 @@
 import numpy as np
 
 from ssanova.arrays import Floats
+from ssanova.fitting.elimination import information_times
 from ssanova.fitting.engine import Fit
-from ssanova.fitting.layout import Layout
+from ssanova.fitting.layout import lay_out
 from ssanova.fitting.passes import Passes
-from ssanova.fitting.problem import Problem
 
 COLUMNS = ("concurvity", "share", "cosine_response", "cosine_residual", "norm")
 
 
-def diagnose(problem: Problem, fit: Fit, pearson: float) -> dict[str, Floats]:
+def diagnose(fit: Fit, pearson: float) -> dict[str, Floats]:
     """Return the `COLUMNS` for each term, and for the fit, the response and the residuals.
 
     Vectors are weighted by the information and have the constants projected out, so all their
     inner products follow from the quadratic at the fit and the sum of squared residuals.
     """
     coefficients = fit.solution.layout.restore(fit.solution.coefficients)
-    layout = Layout(problem.family, fit.solution.layout.designs)
+    problem = fit.problem.independent
+    layout = lay_out(problem.family, fit.solution.layout.designs)
     quadratic = Passes(problem, layout).quadratic(coefficients)
-    information = quadratic.information - (0 if layout.anchor is None else layout.anchor)
+    quadratic.information[:] -= 0 if layout.anchor is None else layout.anchor
     terms: dict[str, Floats] = {}
     for placed in layout.blocks:
         if placed.block.term.marginals:
@@ -28,13 +29,16 @@ def diagnose(problem: Problem, fit: Fit, pearson: float) -> dict[str, Floats]:
                 coefficients[placed.columns]
             )
     constants = [p.columns.start for p in layout.blocks if not p.block.term.marginals]
-    vectors, pull = np.array(list(terms.values())).T, information[constants]
+    ones = np.arange(layout.size)[:, None] == np.array(constants, dtype=int)
+    vectors, pull = (
+        np.array(list(terms.values())).T,
+        information_times(layout, quadratic, 1.0 * ones).T,
+    )
     vectors[constants] -= np.linalg.lstsq(pull[:, constants], pull @ vectors, rcond=1e-12)[0]
 
     count, with_residuals = len(terms), quadratic.score @ vectors
-    gram = np.block(
-        [[vectors.T @ information @ vectors, with_residuals[:, None]], [with_residuals, pearson]]
-    )
+    products = vectors.T @ information_times(layout, quadratic, vectors)
+    gram = np.block([[products, with_residuals[:, None]], [with_residuals, pearson]])
     # The rows are the terms, their sum, that plus the residuals, and the residuals.
     combine = np.vstack(
         [np.eye(count, count + 1), [1] * count + [0], np.ones(count + 1), np.eye(count + 1)[-1]]

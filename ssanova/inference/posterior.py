@@ -1,6 +1,7 @@
 """The normal approximation to the posterior of the coefficients."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -9,10 +10,10 @@ from ssanova.archive import archived
 from ssanova.arrays import Floats
 from ssanova.design.specification import Specification
 from ssanova.fitting.engine import Fit
-from ssanova.fitting.layout import Layout
-from ssanova.fitting.problem import Problem
+from ssanova.fitting.growth import omitted_variance
+from ssanova.fitting.layout import Layout, LevelLayout
 from ssanova.inference.sandwich import Sandwich, symmetric_root
-from ssanova.inference.uncertainty import cautious_rho, smoothing_uncertainty
+from ssanova.inference.uncertainty import cautious_rho, smoothing_uncertainty, with_wider_variances
 
 _CAUTION = 0.1
 
@@ -28,6 +29,9 @@ class Posterior:
     ----------
     df : float
         The degrees of freedom of the dispersion; infinite if it is known.
+    own : slice
+        If levels were eliminated, the columns of the root for which each level has normals of its
+        own. They are held side by side, so the root is right as it is within any one level.
     """
 
     layout: Layout
@@ -35,10 +39,10 @@ class Posterior:
     coefficients: Floats
     root: Floats
     df: float
+    own: slice
 
 
 def build_posterior(
-    problem: Problem,
     fit: Fit,
     scale: float,
     df: float,
@@ -50,23 +54,49 @@ def build_posterior(
     Its variance is a part from the noise and a part from the prior, which allows for bias. A
     `sandwich` replaces the first.
     """
-    solution, root = fit.solution, fit.solution.factorisation.root
-    if sandwich:
-        root = root @ symmetric_root(
-            sandwich.meat + scale * root.T @ (solution.penalty[:, None] * root)
-        )
-    else:
-        root = np.sqrt(scale) * root
-    if unconditional and fit.search.bounds.movable.any():
-        root = np.hstack([root, smoothing_uncertainty(solution, fit.search)])
-    restore = solution.layout.restore
-    return Posterior(
-        solution.layout,
-        problem.specifications,
-        restore(solution.coefficients),
-        restore(root),
-        df,
+    solution = fit.solution
+    wider = (
+        with_wider_variances(solution, fit.search) if unconditional and not sandwich else solution
     )
+    root, own = wider.factorisation.root, wider.factorisation.own
+    if sandwich:
+        prior = scale * root.T @ (solution.penalty[:, None] * root)
+        roots = [root @ symmetric_root(sandwich.meat + prior)]
+    else:
+        roots = [np.sqrt(scale) * root]
+    if unconditional and fit.search.bounds.movable.any():
+        roots.append(smoothing_uncertainty(solution, fit.search))
+    roots.append(_diagonal_root(scale * omitted_variance(solution)))
+    layout, root = solution.layout, np.hstack([np.sqrt(scale) * own, *roots])
+    return Posterior(
+        layout,
+        fit.problem.specifications,
+        layout.restore(solution.coefficients),
+        layout.restore(root),
+        df,
+        slice(0, own.shape[1]),
+    )
+
+
+def build_prior(posterior: Posterior, variances: Mapping[str, float]) -> Posterior:
+    """Return the prior, given each block's variance; the flat free part keeps its estimate."""
+    layout = posterior.layout
+    diagonal = layout.membership @ np.array([variances[p.label] for p in layout.penalised])
+    mean, own = posterior.coefficients * (diagonal == 0), posterior.root[:, :0]
+    if isinstance(layout, LevelLayout):
+        width, dense = layout.slots.shape[1], np.zeros(layout.size, dtype=bool)
+        dense[layout.kept] = True
+        own = np.sqrt(diagonal * ~dense)[:, None] * np.eye(width)[layout.slot_of % width]
+        diagonal = diagonal * dense
+    root = np.hstack([own, _diagonal_root(diagonal)])
+    return replace(posterior, coefficients=mean, root=root, df=np.inf)
+
+
+def _diagonal_root(variances: Floats) -> Floats:
+    used = np.flatnonzero(variances)
+    root = np.zeros((len(variances), len(used)))
+    root[used, np.arange(len(used))] = np.sqrt(variances[used])
+    return root
 
 
 def band_allowance(fit: Fit, scale: float) -> Floats:
@@ -78,7 +108,8 @@ def band_allowance(fit: Fit, scale: float) -> Floats:
     solution = fit.solution
     rougher = fit.search.at(solution.quadratic, cautious_rho(solution, fit.search, _CAUTION))
     wide = (rougher.solution if rougher else solution).factorisation.root
-    share = solve_triangular(wide, solution.factorisation.root)
+    kept = solution.layout.kept
+    share = solve_triangular(wide[kept], solution.factorisation.root[kept])
     return solution.layout.restore(
-        np.sqrt(scale) * wide @ symmetric_root(np.eye(len(wide)) - share @ share.T)
+        np.sqrt(scale) * wide @ symmetric_root(np.eye(len(share)) - share @ share.T)
     )

@@ -1,7 +1,7 @@
 """Kullback-Leibler projection of a fit onto some of its terms (Gu 2004)."""
 
 from collections.abc import Collection
-from dataclasses import fields
+from dataclasses import dataclass
 from typing import Any
 
 from ssanova.arrays import Array, Floats
@@ -25,24 +25,27 @@ class _Towards:
         return self._family.divergence(target, eta)._replace(mistakes=1)
 
 
+@dataclass(frozen=True)
 class _Projection(Problem):
-    """A problem whose ``y`` is the value of each function at each row."""
+    """A problem whose data are a `target`: the value of each function at each row."""
+
+    target: Floats
 
     def units(self, batch: Batch) -> Units:
         first, family = batch.members[0], self.family.within(batch.wiring.pattern)
         towards: Any = _Towards(family)
-        return Units(towards, batch.gather(self.y), self.precision[first], self.frequency[first])
+        return Units(
+            towards, batch.gather(self.target), self.precision[first], self.frequency[first]
+        )
 
 
-def project(problem: Problem, fit: Fit, terms: Collection[Term]) -> dict[str, float]:
+def project(fit: Fit, terms: Collection[Term]) -> dict[str, float]:
     """Return how much of a fit's structure the nearest function in these terms loses."""
-    layout = fit.solution.layout
+    problem, layout = fit.problem.independent, fit.solution.layout
     constants = [term.term for design in layout.designs for term in design.terms if not term.bases]
-    arguments = {each.name: getattr(problem, each.name) for each in fields(problem)}
 
     def nearest(target: Floats, kept: Collection[Term]) -> tuple[Floats, float]:
-        towards = _Projection(**{**arguments, "y": target})
-        vars(towards)["start"] = problem.start
+        towards = _Projection(**problem.arguments(), target=target)
         found = refit_designs(
             towards, fit, [design.keeping(kept) for design in layout.designs], _SLACKENING
         )

@@ -17,8 +17,17 @@ _BLOCK = 1 << 15
 class FittedRows:
     """A problem, and the value of each of its functions at each row."""
 
-    problem: Problem
+    source: Problem
     functions: Floats
+
+    @property
+    def problem(self) -> Problem:
+        """The problem in units that do not overlap."""
+        return self.source.independent
+
+    def whitened(self) -> Floats:
+        """Return the Pearson residuals, less any correlation that the model gives them."""
+        return np.array([self.source.whiten(each) for each in self.by_row(pearson_residuals)])
 
     def _blocks(self) -> Iterator[tuple[Batch, Units, Floats]]:
         for block in self.problem.blocks(_BLOCK):
@@ -45,6 +54,10 @@ class FittedRows:
 
     def log_likelihood(self, scale: float) -> float:
         """Return the log-likelihood at this dispersion."""
+        if self.source is not self.problem:
+            spread = np.log(2 * np.pi * scale / self.problem.precision).sum()
+            squares = (self.whitened() ** 2).sum() / scale
+            return -0.5 * float(squares + spread + self.source.log_determinant)
         return self._total(lambda u, eta: u.family.log_likelihoods(u.y, eta, u.precision, scale))
 
     def pearson(self) -> float:
@@ -90,6 +103,8 @@ class FittedRows:
 
     def quantile_residuals(self, rng: np.random.Generator, scale: float) -> Floats:
         """Return residuals that are standard normal under the model (Dunn and Smyth 1996)."""
+        if self.source is not self.problem:
+            return self.whitened() / np.sqrt(scale)
         ends = self.by_row(lambda units, eta: probability_intervals(units, eta, scale))
         low, high = ends[::2], ends[1::2]
         shares = np.empty(low.shape)
@@ -110,6 +125,9 @@ class FittedRows:
                 if not y.size:
                     y = np.empty((len(drawn) // len(block.members), problem.rows), drawn.dtype)
                 block.put(y, drawn)
+        if self.source is not problem:
+            roots = np.sqrt(problem.precision)
+            return self.functions[0] + self.source.colour((y - self.functions)[0] * roots) / roots
         return y[0] if len(y) == 1 else y
 
 

@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 
 from ssanova.arrays import Floats, Indices
 from ssanova.design.batches import Batch, Section
-from ssanova.design.coordinates import DenseCoordinates
+from ssanova.design.levels import feature_coordinates
 from ssanova.fitting.engine import Fit
 from ssanova.fitting.problem import Problem
 
@@ -21,7 +21,7 @@ class Sandwich(NamedTuple):
     Attributes
     ----------
     score_variance : ndarray
-        The variance of the score in the working coefficients, from leave-one-out residuals. Tests
+        The variance of the score in the dense coefficients, from leave-one-out residuals. Tests
         of smooths need it, since their noisiest directions rest on rows of high leverage.
     clusters : float
         How many independent groups it was estimated from.
@@ -32,21 +32,19 @@ class Sandwich(NamedTuple):
     clusters: float
 
 
-def estimate_sandwich(
-    problem: Problem, fit: Fit, clusters: Indices | None, counts: Floats
-) -> Sandwich:
+def estimate_sandwich(fit: Fit, clusters: Indices | None, counts: Floats) -> Sandwich:
     """Sum the outer products of each cluster's score, or without `clusters` of each observation's.
 
     `counts` are the frequency weights. The small-sample factor is that of Stata and statsmodels.
     """
-    layout = fit.solution.layout
+    problem, layout = fit.problem, fit.solution.layout
     root = layout.restore(fit.solution.factorisation.root)
     roots = [root[span] for span in layout.spans]
-    coordinates = {design: DenseCoordinates(design) for design in layout.designs}
-    meats = np.zeros((2, layout.size, layout.size))
+    coordinates = {design: feature_coordinates(design) for design in layout.designs}
+    meats = np.zeros((2, layout.dense.size, layout.dense.size))
     labels = np.arange(problem.rows) if clusters is None else clusters
     for low, high, blocks in _by_cluster(problem, labels):
-        sums = np.zeros((2, high - low, layout.size))
+        sums = np.zeros((2, high - low, layout.dense.size))
         for block in blocks:
             units, first = problem.units(block), block.members[0]
             found = units.family.derivatives(units.y, block.gather(fit.residuals.functions))
@@ -61,7 +59,7 @@ def estimate_sandwich(
     observations = float(sum(counts[batch.members[0]].sum() for batch in problem.batches))
     groups = observations if clusters is None else float(labels.max() + 1)
     factor = groups / (groups - 1) * (observations - 1) / max(observations - fit.solution.edf, 1)
-    back = solve_triangular(fit.solution.factorisation.root, np.eye(layout.size))
+    back = solve_triangular(fit.solution.factorisation.root[layout.kept], np.eye(layout.dense.size))
     return Sandwich(factor * meats[0], groups / (groups - 1) * back.T @ meats[1] @ back, groups)
 
 

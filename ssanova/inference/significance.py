@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
-from scipy.special import chdtrc, chdtri, fdtrc
+from scipy.special import chdtrc, chdtri, comb, fdtrc
 
-from ssanova.arrays import Floats, Indices
+from ssanova.arrays import Floats, Indices, Mask
 from ssanova.fitting.factorisation import upper_factor
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.restricted import expand_at_null
-from ssanova.fitting.search import Bounds, Search
+from ssanova.fitting.search import Bounds, Point, Search
 from ssanova.fitting.solution import Solution
 from ssanova.inference.ratio import DRAWS, MOST_DIRECTIONS, LikelihoodRatio, survival
 from ssanova.inference.sandwich import Sandwich, symmetric_root
-from ssanova.inference.uncertainty import cautious_rho
+from ssanova.inference.uncertainty import cautious_rho, with_wider_variances
 
 
 class Test(NamedTuple):
@@ -42,14 +42,15 @@ class _Standardised(NamedTuple):
 
     Attributes
     ----------
-    whiten : ndarray
-        Maps all the working coefficients to those normals.
+    normals, reach : ndarray
+        Those normals at unit dispersion, and their loadings on the factorisation's root.
     spectrum, axes : ndarray
         The eigenvalues of the alternative's prior against the noise, and the map from the
         penalised normals to the score along each eigenvector.
     """
 
-    whiten: Floats
+    normals: Floats
+    reach: Floats
     spectrum: Floats
     axes: Floats
     penalised: int
@@ -88,13 +89,17 @@ class Tester:
         if len(columns) == 0:
             return NO_TEST
         solution = self.solution
+        if not solution.layout.dense_blocks[_among(solution, penalised)].all():
+            return self._variances(penalised) if len(penalised) == len(blocks) else NO_TEST
         if penalised and self.passes:
             solution = expand_at_null(self.passes, solution, columns)
         has_free = len(penalised) < len(blocks)
         if penalised and self.search:
             solution = _retune(self.search, solution, penalised, has_free)
+        elif self.search and not self.sandwich:
+            solution = with_wider_variances(solution, self.search)
         form = _standardise(solution, columns, penalised)
-        normals = form.whiten @ solution.coefficients / np.sqrt(self.scale)
+        normals = form.normals / np.sqrt(self.scale)
         if penalised and self.passes:
             shortfall = _overconfidence(self.passes.problem, self.solution)
             normals[form.penalised :] *= np.sqrt(1 - shortfall)
@@ -119,6 +124,23 @@ class Tester:
             statistic, survival(ratio.simulate(), free, statistic) if with_pvalue else np.nan
         )
 
+    def _variances(self, blocks: Sequence[Placed]) -> Test:
+        """Test variance components that have many levels, by the large-sample likelihood ratio.
+
+        Each is estimated at zero half of the time, which gives a mixture of chi-squareds.
+        """
+        if self.search is None:
+            return NO_TEST
+        solution, tuned = self.solution, self.search.bounds.movable[_among(self.solution, blocks)]
+        start = self.search.at(solution.quadratic, solution.rho)
+        null = _tuned_without(self.search, solution, blocks)[1]
+        if not (start and null and tuned.all()):
+            return NO_TEST
+        statistic = max(null.score - self.search.descend(start, 0.01, 10)[0].score, 0.0)
+        counts = np.arange(1, len(blocks) + 1)
+        tail = comb(len(blocks), counts) @ chdtrc(counts, statistic) / 2 ** len(blocks)
+        return Test(statistic, float(tail) if statistic > 0.01 else 1.0)
+
     def _columns(self, blocks: Sequence[Placed]) -> Indices:
         layout = self.solution.layout
         columns = np.concatenate([np.arange(p.columns.start, p.columns.stop) for p in blocks])
@@ -139,8 +161,8 @@ class Tester:
         """Refer the statistic to its distribution under the estimated variance of the scores."""
         root, prior = solution.factorisation.root, solution.penalty * self.scale
         prior[columns] = 0
-        meat = root.T @ sandwich.score_variance @ root if form.penalised else sandwich.meat
-        reach = form.whiten @ root
+        dense, reach = root[solution.layout.kept], form.reach
+        meat = dense.T @ sandwich.score_variance @ dense if form.penalised else sandwich.meat
         variance = reach @ (meat + root.T @ (prior[:, None] * root)) @ reach.T / self.scale
         groups, free = sandwich.clusters, len(normals) - form.penalised
         if not form.penalised:
@@ -194,8 +216,25 @@ def _absorbed(solution: Solution, form: _Standardised, columns: Indices) -> Floa
     prior[columns] = 0
     for placed in solution.layout.penalised:
         prior[placed.columns] *= not placed.block.term.groups
-    reach = form.axes.T @ form.whiten[: form.penalised] @ root @ root.T
-    return np.minimum(reach**2 @ prior, _MOST_ABSORBED)
+    reach = form.axes.T @ form.reach[: form.penalised] @ root[prior > 0].T
+    return np.minimum(reach**2 @ prior[prior > 0], _MOST_ABSORBED)
+
+
+def _among(solution: Solution, blocks: Sequence[Placed]) -> Mask:
+    return np.array([placed in blocks for placed in solution.layout.penalised], dtype=bool)
+
+
+def _tuned_without(
+    search: Search, solution: Solution, tested: Sequence[Placed]
+) -> tuple[Search, Point | None]:
+    """Return the search in which the tested blocks are zero, and its minimum."""
+    held = _among(solution, tested)
+    top = np.where(held, solution.rho + 30, search.bounds.upper)
+    null = replace(search, bounds=Bounds(np.where(held, top, search.bounds.lower), top))
+    if point := null.at(solution.quadratic, null.bounds.clip(solution.rho)):
+        point = null.descend(point, 0.01, 10)[0]
+        point = null.keep_residual_df(null.descend(null.escape(point) or point, 0.01, 10)[0])
+    return null, point
 
 
 def _retune(
@@ -206,14 +245,12 @@ def _retune(
     Otherwise it takes credit for what they have smoothed away. An unpenalised coefficient does so
     most readily, and to be `cautious` they are smoothed no more than their posterior medians.
     """
-    held = np.array([placed in tested for placed in solution.layout.penalised])
-    top = np.where(held, solution.rho + 30, search.bounds.upper)
-    null = replace(search, bounds=Bounds(np.where(held, top, search.bounds.lower), top))
-    point = null.at(solution.quadratic, null.bounds.clip(solution.rho))
-    if point is None or not null.bounds.movable.any():
+    held = _among(solution, tested)
+    if not search.bounds.movable[~held].any():
         return solution
-    point = null.descend(point, 0.01, 10)[0]
-    point = null.keep_residual_df(null.descend(null.escape(point) or point, 0.01, 10)[0])
+    null, point = _tuned_without(search, solution, tested)
+    if point is None:
+        return solution
     rho = cautious_rho(point.solution, null, 0.5) if cautious else point.solution.rho
     found = search.at(solution.quadratic, np.where(held, solution.rho, rho))
     return found.solution if found else solution
@@ -223,12 +260,13 @@ def _standardise(
     solution: Solution, columns: Indices, penalised: Sequence[Placed]
 ) -> _Standardised:
     layout, count = solution.layout, sum(len(placed.block.variances) for placed in penalised)
-    chosen = layout.rows_of_transform(columns)
+    root = layout.restore(solution.factorisation.root)[columns]
     # In this factorisation the free coefficients are conditioned on the penalised ones.
-    lower = upper_factor((chosen @ solution.factorisation.root).T).T
+    lower = upper_factor(root.T).T
     inverse = solve_triangular(lower, np.eye(len(columns)), lower=True)
+    whitened = inverse @ layout.restore(solution.coefficients)[columns], inverse @ root
     if not penalised:
-        return _Standardised(inverse @ chosen, np.empty(0), np.empty(0), 0)
+        return _Standardised(*whitened, np.empty(0), np.empty(0), 0)
     head = inverse[:count, :count]
     information = head.T @ head - np.diag(solution.penalty[columns[:count]])
     # The alternative gives every block the same total variance.
@@ -238,7 +276,7 @@ def _standardise(
     spectrum, axes = np.linalg.eigh(weights[:, None] * information * weights)
     kept = np.flatnonzero(spectrum > 1e-11 * abs(spectrum[-1]))[::-1]
     scores = (head * weights) @ axes[:, kept] / np.sqrt(spectrum[kept])
-    return _Standardised(inverse @ chosen, spectrum[kept], scores, count)
+    return _Standardised(*whitened, spectrum[kept], scores, count)
 
 
 def _wald_pvalue(wald: float, free: int, df: float) -> float:

@@ -1,8 +1,10 @@
 """The covariance that the coefficients gain from not knowing the smoothing parameters."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from ssanova.arrays import Floats
 from ssanova.fitting.criteria import REML
@@ -10,6 +12,7 @@ from ssanova.fitting.search import Search
 from ssanova.fitting.solution import Profile, Solution
 
 _SPACING = 0.25
+_FEWEST_DF = 2
 _DIRECTIONS = 3  # the fits along one parameter lie close to a curve in this many dimensions
 
 
@@ -20,12 +23,27 @@ def smoothing_uncertainty(solution: Solution, search: Search) -> Floats:
     prior that is flat in the square root of its edf. Unlike a correction from the curvature at
     the optimum, this does not vanish when a block is estimated to be zero.
     """
-    roots = []
+    roots = [solution.factorisation.root[:, :0]]
     for _, _, profile, weights in _posteriors(solution, search):
-        changes = profile.changes() * np.sqrt(weights)
-        axes = np.linalg.eigh(changes.T @ solution.quadratic.information @ changes)[1]
+        likely = weights > 1e-9
+        changes = profile.changes(likely) * np.sqrt(weights[likely])
+        axes = np.linalg.eigh(changes.T @ solution.information_times(changes))[1]
         roots.append(changes @ axes[:, -_DIRECTIONS:])
     return np.hstack(roots)
+
+
+def with_wider_variances(solution: Solution, search: Search) -> Solution:
+    """Raise each random effect's variance by as much as Student's t widens a 95% interval.
+
+    What is compared between a few subjects rests on a variance with few degrees of freedom, and
+    what is compared within them is left as it is.
+    """
+    random = np.array([bool(p.block.term.groups) for p in solution.layout.penalised], dtype=bool)
+    if not (random := random & search.bounds.movable).any():
+        return solution
+    ratios = stdtrit(np.maximum(solution.block_df, _FEWEST_DF), 0.975) / ndtri(0.975)
+    wider = search.at(solution.quadratic, solution.rho - 2 * np.log(ratios) * random)
+    return wider.solution if wider else solution
 
 
 def cautious_rho(solution: Solution, search: Search, level: float) -> Floats:
@@ -40,9 +58,9 @@ def _posteriors(
     solution: Solution, search: Search
 ) -> Iterator[tuple[int, Floats, Profile, Floats]]:
     """Yield each tuned block, shifts of its rho, the fits there and their probabilities."""
-    like, bounds = search.criterion, search.bounds
-    reml = REML(like.observations, like.free, like.df_cost, like.scale)
-    for block in np.flatnonzero(bounds.movable).tolist():
+    bounds, cost = search.bounds, search.criterion.df_cost
+    reml = replace(REML.like(search.criterion), df_cost=cost)  # centred where the fit was tuned
+    for block in np.flatnonzero(bounds.movable & solution.profiled).tolist():
         low, high = np.array([bounds.lower[block], bounds.upper[block]]) - solution.rho[block]
         shifts = _SPACING * np.arange(low // _SPACING, high // _SPACING + 2)
         profile = Profile(solution, block, shifts)

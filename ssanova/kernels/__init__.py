@@ -1,21 +1,35 @@
-"""Marginal function spaces, one class each."""
+"""Kernels, and the marginal function spaces that formulas name, one class each."""
 
 from ssanova.kernels.base import Basis, Covariate, Local, Marginal, Part, find_marginal, keywords
 from ssanova.kernels.categorical import Contrasts, RandomEffect, Shrunken
-from ssanova.kernels.cubic import CubicSpline
+from ssanova.kernels.custom import CustomSpace
+from ssanova.kernels.functions import Function, Kernel, Polynomial
 from ssanova.kernels.linear import Linear
+from ssanova.kernels.radial import Gaussian, Matern, Sphere
+from ssanova.kernels.sections import SectionSpace
+from ssanova.kernels.spaces import ThinPlate
+from ssanova.kernels.spline import Spline
 
 __all__ = [
     "Basis",
     "Contrasts",
     "Covariate",
-    "CubicSpline",
+    "CustomSpace",
+    "Function",
+    "Gaussian",
+    "Kernel",
     "Linear",
     "Local",
     "Marginal",
+    "Matern",
     "Part",
+    "Polynomial",
     "RandomEffect",
+    "SectionSpace",
     "Shrunken",
+    "Sphere",
+    "Spline",
+    "ThinPlate",
     "find_marginal",
     "keywords",
 ]

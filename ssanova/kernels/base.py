@@ -1,17 +1,19 @@
 """What a marginal space must provide."""
 
 import inspect
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from math import comb
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices, Mask
-from ssanova.errors import FormulaError, unknown
+from ssanova.errors import FormulaError, listing, unknown
 from ssanova.frame.coding import Coding, Labels
 
 
@@ -41,6 +43,8 @@ class Part(NamedTuple):
     """One of the orthogonal pieces of a marginal space.
 
     Its features are the basis's columns `first` onwards, and there are at most `dimension`.
+    It is `curved` if it holds no straight line, and `truncated` if a design takes only as many
+    of its features as the fit needs.
     """
 
     name: str
@@ -48,9 +52,28 @@ class Part(NamedTuple):
     dimension: int
     penalised: bool = False
     curved: bool = False
+    truncated: bool = False
 
 
 CONSTANT = Part("constant", 0, 1)
+
+
+def polynomial_parts(dimension: int, order: int) -> tuple[Part, ...]:
+    """Return the free parts of a spline: its slopes, and its other polynomials below `order`."""
+    higher = comb(order + dimension - 1, dimension) - 1 - dimension
+    parts = Part("linear", 1, dimension), Part("polynomial", 1 + dimension, higher, curved=True)
+    return parts[: order - 1]
+
+
+class Dial(NamedTuple):
+    """An option that the criterion sets: to one of `choices` or, if given, within `limits`.
+
+    The first choice is where the search starts.
+    """
+
+    name: str
+    choices: tuple[float, ...]
+    limits: tuple[float, float] | None = None
 
 
 class Local(NamedTuple):
@@ -143,15 +166,24 @@ class Marginal(ABC):
         The pieces of the space.
     note : str
         Anything that the summary should say about the space.
+    joint : bool
+        Whether a dot as its argument stands for all the remaining columns at once.
+    dial : Dial or None
+        The option that is to be estimated. Then `turned` must be defined.
+    breadth : int
+        How many times the features of a curve a first fit should have.
     """
 
     keyword: ClassVar[str]
     random: ClassVar[bool] = False
+    joint: ClassVar[bool] = False
     _saved: ClassVar[tuple[str, ...]] = ("label", "variables", "parts", "note")
     _known: ClassVar[list[type["Marginal"]]] = []
 
     parts: tuple[Part, ...]
     note: str = ""
+    dial: Dial | None = None
+    breadth: int = 1
 
     def __init_subclass__(cls) -> None:
         archived(cls)
@@ -170,6 +202,24 @@ class Marginal(ABC):
     @abstractmethod
     def basis(self, size: int) -> Basis:
         """Return a basis of about `size` features, or all of them if the space is finite."""
+
+    def basis_at(self, *values: Array) -> Basis:
+        """Return a basis that holds the representers of these values."""
+        return self.basis(self.size_for(len(values[0])))
+
+    def turned(self, value: float) -> "Marginal":
+        """Return the same space with its `dial` at this value."""
+        raise NotImplementedError
+
+    @property
+    def rough(self) -> bool:
+        """Whether the variances may fall so slowly that no basis of modest size holds them all."""
+        return False
+
+    @property
+    def smoothness(self) -> float:
+        """Derivatives of lower order than this exist, except perhaps at the knots."""
+        return np.inf
 
     def size_for(self, features: int) -> int:
         """Return the size of a basis whose first `features` are accurate; 0 if any will do."""
@@ -202,9 +252,32 @@ def is_labelled(covariate: Covariate) -> bool:
     return isinstance(covariate.coding, Labels)
 
 
-def keywords() -> set[str]:
-    """Return the calls that make a term in a formula."""
-    return {space.keyword for space in Marginal._known}
+def is_number(covariate: Covariate) -> bool:
+    """Tell whether a covariate is one column of numbers, dates or durations."""
+    return not is_labelled(covariate) and covariate.values.ndim == 1
+
+
+def check_cap(label: str, k: Any) -> int:
+    """Return the option ``k``, the most degrees of freedom that a term may have."""
+    if k is not None and not (isinstance(k, int | float | np.integer) and k >= 2 and k % 1 == 0):
+        raise FormulaError(f"In {label}: k must be a whole number of at least 2, not {k!r}.")
+    return sys.maxsize if k is None else int(k)
+
+
+def choose_order(
+    label: str, m: Any, orders: Sequence[int], distinct: float
+) -> tuple[int, Dial | None]:
+    """Read the option ``m``. If it is "auto", start from the first of the orders."""
+    if isinstance(m, str) and m == "auto":
+        return orders[0], Dial("m", tuple(orders)) if distinct > max(orders) else None
+    if not isinstance(m, int | float | np.integer) or m not in orders:
+        raise FormulaError(f"In {label}: m must be {listing(sorted(orders))} or 'auto', not {m!r}.")
+    return int(m), None
+
+
+def keywords() -> dict[str, bool]:
+    """Return the calls that make a term in a formula, and whether each is `joint`."""
+    return {space.keyword: space.joint for space in Marginal._known}
 
 
 def find_marginal(
@@ -220,7 +293,7 @@ def find_marginal(
     kinds = " and ".join(f"{each.name} ({_kind(each)})" for each in covariates)
     raise FormulaError(
         f"{keyword}() is not defined on {kinds}. Use lin(x) or s(x) for one column of numbers, "
-        "C(g) or s(g) for one of labels, and * to join terms."
+        "s(x, z) for several, C(g) or s(g) for one of labels, and * to join terms."
     )
 
 

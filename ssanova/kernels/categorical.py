@@ -1,6 +1,6 @@
 """Spaces on a finite set of labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -34,6 +34,11 @@ class Cells:
             (self.observed[nearest] == flat) & (np.min(codes, axis=0) >= 0), nearest, -1
         )
 
+    def local(self, *codes: Array) -> Local:
+        """Return the indicator of each row's cell."""
+        cells = self.find(*codes)
+        return Local(np.maximum(cells, 0), (cells >= 0)[None].astype(float), cells)
+
 
 @dataclass(eq=False)
 class LevelBasis(Basis):
@@ -48,8 +53,25 @@ class LevelBasis(Basis):
         assert self.cells == len(self.levels.observed)
 
     def local(self, *values: Array) -> Local:
-        cells = self.levels.find(*values)
-        return Local(np.maximum(cells, 0), (cells >= 0)[None].astype(float), cells)
+        return self.levels.local(*values)
+
+
+@dataclass(eq=False)
+class IndicatorBasis(Basis):
+    """A feature that is 1 at each level. Its square `rotation` is formed only if it is needed."""
+
+    levels: Cells
+    variances: Floats
+
+    def __post_init__(self) -> None:
+        self.width, self.cells = 1, len(self.levels.observed)
+
+    @cached_property
+    def rotation(self) -> Floats:  # type: ignore[override]
+        return np.column_stack([np.ones(self.cells), np.eye(self.cells)])
+
+    def local(self, *values: Array) -> Local:
+        return self.levels.local(*values)
 
 
 class _Levels(Marginal):
@@ -173,9 +195,19 @@ class RandomEffect(_Levels):
     def __init__(self, label: str, covariates: Sequence[Covariate]) -> None:
         super().__init__(label, covariates, penalised=True)
         self.parts = (Part("random", 1, len(self.levels), penalised=True),)
+        variances = np.append(1.0, np.full(len(self.levels), self._shares.max()))
+        self._indicators = IndicatorBasis(self._cells, variances)
 
-    def _features(self) -> tuple[Floats, Floats]:
-        return np.eye(len(self.levels)), np.full(len(self.levels), self._shares.max())
+    def basis(self, size: int) -> Basis:
+        return self._indicators
+
+    def codes(self) -> tuple[Indices, ...]:
+        """Return each variable's code at each level."""
+        return np.unravel_index(self._cells.observed, self._cells.shape)
+
+    def cells(self, encoded: Mapping[str, Array]) -> Indices:
+        """Return the number of each row's level, or -1 if it was not fitted."""
+        return self._cells.find(*(encoded[name] for name in self.variables))
 
     def check(self, *values: Array) -> str:
         return ""

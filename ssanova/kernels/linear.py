@@ -10,7 +10,7 @@ from ssanova.arrays import Array, Floats
 from ssanova.errors import DataError
 from ssanova.frame.coding import Dates, Durations
 from ssanova.kernels.base import Basis, Covariate, Local, Marginal, Parametric, Part, is_labelled
-from ssanova.kernels.cubic import MARGIN
+from ssanova.kernels.spline import MARGIN
 
 
 @dataclass(eq=False)

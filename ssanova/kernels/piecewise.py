@@ -9,6 +9,7 @@ import numpy as np
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
 from ssanova.kernels.base import Basis, Local, Part
+from ssanova.kernels.functions import compose
 
 
 @archived
@@ -32,7 +33,7 @@ class Pieces:
 
     def _restore(self) -> None:
         degree = vars(self).pop("degree")
-        assert degree in range(6)
+        assert degree in (1, 3, 5)
         assert np.isfinite(self.breaks).all()
         assert (np.diff(self.breaks) > 0).all()
         vars(self).update(vars(b_splines(self.breaks, degree)))
@@ -63,21 +64,28 @@ def clamp(breaks: Floats, degree: int) -> Floats:
     return breaks.take(np.arange(-degree, len(breaks) + degree), mode="clip")
 
 
-def b_splines(breaks: Floats, degree: int) -> Pieces:
+def polynomials(breaks: Floats, degree: int) -> Floats:
     """Run the Cox-de Boor recurrence on the polynomial coefficients of all cells at once."""
     knots, widths = clamp(breaks, degree), breaks[1:] - breaks[:-1]
-    count = len(widths)
-    table = np.zeros((degree + 1, degree + 1, count + 2))
-    inner = table[:, :, 1:-1]
-    inner[0, 0] = 1
+    table = np.zeros((degree + 1, degree + 1, len(widths)))
+    table[0, 0] = 1
     for order in range(1, degree + 1):
-        first = np.arange(degree - order + 1, degree + 1)[:, None] + np.arange(count)
+        first = np.arange(degree - order + 1, degree + 1)[:, None] + np.arange(len(widths))
         left = knots[first]
-        lower = inner[:, :order] / (knots[first + order] - left)
+        lower = table[:, :order] / (knots[first + order] - left)
         rising = lower * (breaks[:-1] - left)
         rising[1:] += lower[:-1] * widths
-        inner[:, :order] -= rising
-        inner[:, 1 : order + 1] += rising
+        table[:, :order] -= rising
+        table[:, 1 : order + 1] += rising
+    return table
+
+
+def b_splines(breaks: Floats, degree: int) -> Pieces:
+    """Return the B-splines on these breaks, with a straight line at each end."""
+    widths, inner = breaks[1:] - breaks[:-1], polynomials(breaks, degree)
+    count = len(widths)
+    table = np.zeros((degree + 1, degree + 1, count + 2))
+    table[:, :, 1:-1] = inner
     table[:2, :, 0] = inner[:2, :, 0]
     table[0, -1, -1] = 1
     table[1, -2:, -1] = -degree, degree
@@ -113,19 +121,16 @@ class SplineBasis(Basis):
         return self.pieces.evaluate((self.wrap(values[0]) - self.centre) / self.span)
 
     def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
-        u, moves = (
-            (self.wrap(path[0][0]) - self.centre) / self.span,
-            [each[0] / self.span for each in path[1:]],
-        )
-        local, first = self.pieces.evaluate(u), self.pieces.derivative()
-        slopes = [first.evaluate(u).values * move for move in moves]
-        if len(moves) == 2:
-            slopes[1] += first.derivative().evaluate(u).values * moves[0] ** 2
+        u = [(self.wrap(path[0][0]) - self.centre) / self.span]
+        u += [each[0] / self.span for each in path[1:]]
+        local, first = self.pieces.evaluate(u[0]), self.pieces.derivative()
+        outer = [each.evaluate(u[0]).values for each in (first, first.derivative())]
+        slopes = compose([local.values, *outer], u)[1:]
         return [local, *(local._replace(values=values) for values in slopes)]
 
     def spectrum(self, part: Part, count: int) -> Floats:
         known = super().spectrum(part, count)
-        if len(self.variances) - part.first >= part.dimension:
+        if len(self.variances) - part.first >= part.dimension or not part.truncated:
             return known
         # The k-th variance falls as k^-(degree + 1). A basis's last ones stray from that law.
         trusted = max(1, min(len(known), (len(self.variances) - part.first) * 2 // 3))

@@ -87,17 +87,17 @@ def _refine(values: Floats, frequency: Floats | None, outer_range: float) -> Sup
     return _distinct(values, frequency)
 
 
-def place_knots(support: Support, count: int) -> Floats:
-    """Choose about `count` nodes, evenly spaced in the natural scale of a cubic spline.
+def place_knots(support: Support, count: int, order: int) -> Floats:
+    """Choose about `count` nodes, evenly spaced in the natural scale of a spline of this order.
 
-    The spline's bandwidth varies as density^(-1/4), so a gap counts as gap^(3/4) weight^(1/4),
+    Its bandwidth varies as density^(-p), with p = 1 / 2m, so a gap counts as gap^(1 - p) weight^p,
     and never for more than one knot.
     """
     nodes, weights = support
     if len(nodes) <= 1.25 * count:
         return nodes
     gaps = nodes[1:] - nodes[:-1]
-    lengths = np.sqrt(gaps * np.sqrt(gaps * (weights[1:] + weights[:-1])))
+    lengths = gaps * ((weights[1:] + weights[:-1]) / gaps) ** (0.5 / order)
     steps = lengths * ((count - 1) / lengths.sum())
     wide = steps >= 1
     while steps.max() > 1 and wide.sum() < count - 1:

@@ -5,20 +5,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ssanova.arrays import Floats
 from ssanova.design.batches import Batch
 from ssanova.design.encoder import Encoder
+from ssanova.design.regions import Nodes, Regions
 from ssanova.design.sample import Sample, draw_sample
 from ssanova.design.specification import Binder, label_columns
 from ssanova.design.variables import columns_read_by, evaluate_where_present
-from ssanova.errors import DataError, FormulaError, warn
+from ssanova.errors import DataError, FormulaError, SSANOVAError, unknown, warn
 from ssanova.families import Family, Response
 from ssanova.fitting.problem import Problem
+from ssanova.fitting.serial import SerialProblem
 from ssanova.formula.parser import Formula, parse_formula
 from ssanova.frame.coding import learn_coding
 from ssanova.frame.table import Table
 from ssanova.kernels import Linear, keywords
+from ssanova.models.correlation import AR1
 from ssanova.threads import serial_blas
 
 Formulas = dict[str | None, Formula]  # the model's own has the key None
@@ -39,6 +43,8 @@ class Options:
     measure: str
     missing: str
     context: Mapping[str, Any]
+    correlation: AR1 | None
+    over: Regions | None
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,14 @@ class Binding:
 
     Attributes
     ----------
+    points : Sample
+        Where the covariates were observed: the rows, or the nodes of their regions.
     bare_lines : list of str
         The numeric columns that were written bare, and so are straight lines.
     """
 
     sample: Sample
+    points: Sample
     problem: Problem
     encoder: Encoder
     bare_lines: list[str]
@@ -63,9 +72,12 @@ def bind(formula: str, table: Table, options: Options) -> Binding:
     formulas = _parse(formula, options.family, table, options)
     sample, response = _read(formulas, options.family, table, options)
     family, frequency = response.family, sample.frequency
-    binder = Binder(sample, options.context, frequency, options.measure == "uniform")
+    nodes = options.over.nodes(sample.columns) if options.over else None
+    points = _at_nodes(sample, nodes) if nodes else sample
+    binder = Binder(points, options.context, points.frequency, options.measure == "uniform")
     with serial_blas():
         bound = {terms: binder.bind(each) for terms, each in formulas.items()}
+    encoded = nodes.fold(binder.encoded) if nodes else binder.encoded
     ones = np.broadcast_to(1.0, len(sample.index))
     precision = sample.weights.get("var_weights", ones)
     if response.precision is not None:
@@ -73,17 +85,17 @@ def bind(formula: str, table: Table, options: Options) -> Binding:
     problem = Problem(
         family,
         tuple(bound[function.terms] for function in family.functions),
-        binder.encoded,
+        encoded,
         response.y,
         precision,
         ones if frequency is None else frequency,
-        family.arrange(
-            len(ones), {name: sample.columns[name] for name in family.columns}, binder.encoded
-        ),
+        family.arrange(len(ones), {name: sample.columns[name] for name in family.columns}, encoded),
     )
     _check_units(sample, problem.batches)
+    if options.correlation:
+        problem = _with_correlation(problem, sample, options.correlation)
     used = dict.fromkeys(column for each in binder.variables.values() for column in each.columns)
-    codings = {name: learn_coding(sample.columns[name]) for name in used}
+    codings = {name: learn_coding(points.columns[name]) for name in used}
     lines = [m.label for m in bound[None].marginals if isinstance(m, Linear) and m.label in codings]
     if lines and all(f.arguments[0].column and not f.keyword for f in formulas[None].factors):
         warn(
@@ -92,6 +104,7 @@ def bind(formula: str, table: Table, options: Options) -> Binding:
         )
     return Binding(
         sample,
+        points,
         problem,
         Encoder(binder.variables, codings, options.context),
         lines,
@@ -99,8 +112,33 @@ def bind(formula: str, table: Table, options: Options) -> Binding:
     )
 
 
+def _at_nodes(sample: Sample, nodes: Nodes) -> Sample:
+    weights = nodes.shares * (1 if sample.frequency is None else sample.frequency)
+    columns, index = nodes.beside(sample.columns), pd.RangeIndex(weights.size)
+    return Sample(columns, {"freq_weights": weights.ravel()}, None, index, sample.used)
+
+
+def _with_correlation(problem: Problem, sample: Sample, correlation: AR1) -> Problem:
+    if not (problem.family.quadratic and len(problem.family.feeds) == 1):
+        raise SSANOVAError(
+            f"AR1 errors need a Gaussian response, not a {problem.family.name} one. "
+            "Use re(g):s(time) or clusters= for dependence within series."
+        )
+    if sample.frequency is not None:
+        raise SSANOVAError("Each row of a series is one observation, so it takes only var_weights.")
+    timeline = correlation.timeline(sample.columns)
+    pairs = timeline.order[1:], timeline.order[:-1]
+    if sample.clusters is not None:
+        apart = sample.clusters.codes[pairs[0]] != sample.clusters.codes[pairs[1]]
+        if (apart & np.isfinite(timeline.gaps[1:])).any():
+            raise DataError("Each series must lie within one cluster.")
+    return SerialProblem.of(problem, timeline, correlation.rho)
+
+
 def _parse(formula: str, family: Family, table: Table, options: Options) -> Formulas:
     taken = {*family.columns, *(name for name in options.by_row.values() if isinstance(name, str))}
+    taken |= {*(options.correlation.groups if options.correlation else ())}
+    taken |= {*(options.over.columns if options.over else ())}
     main = parse_formula(formula, keywords(), [name for name in table.names if name not in taken])
     if not main.responses:
         raise FormulaError(f"The formula {formula!r} needs a response, as in 'y ~ s(x)'.")
@@ -129,9 +167,18 @@ def _read(
     """Choose the rows, and bind the family to their responses."""
     responses, context = formulas[None].responses, options.context
     inputs = [expression for each in formulas.values() for expression in each.expressions]
-    required = [*columns_read_by(inputs, table, context), *family.columns]
+    covariates, labels = columns_read_by(inputs, table, context), [*family.columns]
+    required = [*covariates, *labels]
+    if serial := options.correlation:
+        required += [serial.time, *serial.groups]
+        labels += [name for name in serial.groups if name not in covariates]
+    if over := options.over:
+        for name in (each for each in over.variables if each not in covariates):
+            raise FormulaError("In over=: " + unknown("covariate", name, covariates))
+        required = [*(name for name in required if name not in over.variables), *over.columns]
+        labels += over.labelled
     measured = [name for name in columns_read_by(responses, table, context) if name not in required]
-    labelled = {*label_columns(formulas.values()), *family.columns}
+    labelled = {*label_columns(formulas.values(), context), *labels}
     if family.labelled:
         labelled |= {response.column for response in responses if response.column in measured}
     optional = measured if family.partial else []

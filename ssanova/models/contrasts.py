@@ -210,6 +210,14 @@ def derivative(predictor: Predictor, variable: str, order: int, at: Any) -> Esti
     covariates, target, whole = predictor.covariates, predictor.target("linear"), predictor.whole
     if covariates.is_labels(variable) or order not in (1, 2):
         raise SSANOVAError("A derivative is of order 1 or 2, in a number or a date.")
+    for marginal in whole.marginals:
+        if order >= marginal.smoothness and variable in covariates.encoder.columns(
+            marginal.variables
+        ):
+            raise SSANOVAError(
+                f"{marginal.label} is too rough to have a derivative of order {order}. "
+                "Raise its m or its nu."
+            )
     varied = with_factors(predictor, [variable])
     grid = build_grid(covariates, varied, predictor.columns, at, curve_points(whole))
     grid = observed_cells(predictor, grid, whole, at)

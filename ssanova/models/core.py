@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 from scipy.special import ndtr, stdtr
 
 from ssanova.arrays import Floats
-from ssanova.families.quantities import IDENTITY
-from ssanova.fitting import engine
+from ssanova.families.quantities import EXPONENTIAL, FISHER, IDENTITY, Scale
 from ssanova.fitting.criteria import REML
 from ssanova.fitting.engine import Fit
 from ssanova.fitting.layout import Placed
+from ssanova.fitting.outer import RHO
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Tuning
 from ssanova.inference.functionals import critical_value
@@ -49,8 +50,7 @@ class CoreResults:
     @cached_property
     def _fit(self) -> Fit:
         """Solve again, for results that were loaded and need more than their file holds."""
-        with serial_blas():
-            return engine.fit(self.model._problem, self._tuning)
+        return self.model._solve(self._tuning)
 
     @cached_property
     def _sandwich(self) -> Sandwich | None:
@@ -64,7 +64,7 @@ class CoreResults:
         )
         counts = sample.weights.get("freq_weights", np.ones(problem.rows))
         with serial_blas():
-            return estimate_sandwich(problem, self._fit, clusters, counts)
+            return estimate_sandwich(self._fit, clusters, counts)
 
     @cached_property
     def _statistics(self) -> Statistics:
@@ -80,9 +80,7 @@ class CoreResults:
             clustered = "clusters" in self.model._options.by_row
             df = self._sandwich.clusters - (1 if clustered else self._total_edf)
         with serial_blas():
-            return build_posterior(
-                self.model._problem, self._fit, known.scale, df, widen, self._sandwich
-            )
+            return build_posterior(self._fit, known.scale, df, widen, self._sandwich)
 
     @cached_property
     def _allowance(self) -> Floats:
@@ -168,6 +166,31 @@ class CoreResults:
         """The smoothing parameter of each penalised subspace."""
         return pd.Series(self._statistics.smoothing, name="smoothing", dtype=float)
 
+    @property
+    def kernel_parameters(self) -> pd.Series:
+        """The length scales and spline orders that the criterion chose."""
+        return pd.Series(self._statistics.settings, name="kernel parameter", dtype=float)
+
+    def variance_components(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the spread of each kind of random effect, on the link scale.
+
+        That of a slope is per unit of its covariate, and that of a curve is its root mean square
+        over the rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``variance``, ``std_dev``, and the interval ``ci_lower`` to ``ci_upper`` of the latter.
+            One that is fixed, or estimated at zero, has no interval.
+        """
+        known = self._statistics.variances
+        variances, errors = np.reshape(list(known.values()), (-1, 2)).T
+        spread = np.sqrt(variances)
+        factor = EXPONENTIAL.inverse(critical_value(alpha, np.inf) * errors / 2)
+        columns = {"variance": variances, "std_dev": spread}
+        columns |= {"ci_lower": spread / factor, "ci_upper": spread * factor}
+        return pd.DataFrame(columns, pd.Index(known, name="random effect"))
+
     def anova(self) -> pd.DataFrame:
         """Test each term, and its departure from a straight line, given the other terms.
 
@@ -185,16 +208,13 @@ class CoreResults:
 
     @cached_property
     def _tester(self) -> Tester:
-        problem, solution, passes = self.model._problem, self._fit.solution, None
+        problem, solution, passes = self._fit.problem, self._fit.solution, None
         # With much information the fit's own quadratic is as good, and saves the refits.
         scant = problem.observations <= 20_000 or solution.quadratic.totals.max() < 500
         if scant and not problem.family.has_scale and not self._sandwich:
             passes = Passes(problem, solution.layout)
         # Whatever tuned the fit, the null hypothesis is tuned by REML.
-        like = self._fit.search.criterion
-        search = replace(
-            self._fit.search, criterion=REML(like.observations, like.free, 1.0, like.scale)
-        )
+        search = replace(self._fit.search, criterion=REML.like(self._fit.search.criterion))
         return Tester(solution, self.scale, self._statistics.df, passes, self._sandwich, search)
 
     @cached_property
@@ -211,6 +231,8 @@ class CoreResults:
 
     def _test_row(self, blocks: list[Placed]) -> list[float]:
         known, curved = self._statistics, [p for p in blocks if p.block.subspace.curved]
+        if any(p.truncated and not p.curved for b in blocks for p in b.block.subspace.parts):
+            curved = []  # the straight lines are not a subspace of their own
         # Without a base class, the other classes can make up for any one's term.
         alone = self.model.family.symmetric and len({p.function for p in blocks}) == 1
         whole = self._tester.test(blocks) if known.testable and not alone else NO_TEST
@@ -228,11 +250,21 @@ class CoreResults:
         names, matrix = self.model.family.parameters(*parameter_map(posterior.layout))
         drift = np.abs(matrix @ posterior.layout.null).sum(axis=1)
         matrix[drift > 1e-7 * np.abs(matrix).max(axis=1)] = np.nan  # these need an empty cell
-        return names, matrix @ posterior.coefficients, matrix @ posterior.root
+        estimates, root = matrix @ posterior.coefficients, matrix @ posterior.root
+        if not (error := self._statistics.rho_error):
+            return names, estimates, root
+        estimates = np.append(estimates, np.arctanh(self._statistics.rho))
+        return [*names, "AR1 rho" if RHO in names else RHO], estimates, block_diag(root, error)
+
+    @property
+    def _scales(self) -> dict[str, Scale]:
+        """The parameters that are reported on a scale of their own, and not tested against 0."""
+        own = {self._parameters[0][-1]: FISHER} if self._statistics.rho_error else {}
+        return self.model.family.scales | own
 
     def _through_scales(self, part: str, values: Floats) -> dict[str, float]:
         """Apply the `inverse` or `slope` of each parameter's scale."""
-        scales, pairs = self.model.family.scales, zip(self._parameters[0], values, strict=True)
+        scales, pairs = self._scales, zip(self._parameters[0], values, strict=True)
         return {
             name: float(getattr(scales.get(name, IDENTITY), part)(value)) for name, value in pairs
         }
@@ -265,7 +297,7 @@ class CoreResults:
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of `params`; from Student's t if the dispersion is estimated."""
         below, df = -self.tvalues.abs(), self._posterior.df
-        below[below.index.isin(self.model.family.scales) | (not self._statistics.testable)] = np.nan
+        below[below.index.isin(self._scales) | (not self._statistics.testable)] = np.nan
         return 2 * (ndtr(below) if np.isinf(df) else stdtr(df, below))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:

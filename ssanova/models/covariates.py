@@ -9,6 +9,7 @@ import numpy as np
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats
 from ssanova.design.encoder import Encoder
+from ssanova.design.variables import SHARES, node_name
 from ssanova.frame.coding import Coding, Labels
 from ssanova.frame.columns import Values
 
@@ -19,6 +20,7 @@ SURFACE_POINTS = 81
 _NEAR = 0.1  # of each axis's range: a surface is drawn within this distance of the data
 _RUG_POINTS = 2000
 _MOST_CELLS = 200  # of levels, beyond which no figure tells them apart
+_MOST_RANGES = 100_000
 _MOST_PAIRED = 12  # covariates, beyond which only those that share a term are remembered together
 
 
@@ -65,8 +67,9 @@ class Covariates:
     def _observed(self, name: str) -> Array:
         binding = self.model._binding
         if name in self.encoder.codings:
-            return self.coding(name).encode(binding.sample.columns[name], name)
-        return binding.problem.encoded[name]
+            return self.coding(name).encode(binding.points.columns[name], name)
+        encoded = binding.problem.encoded
+        return encoded[node_name(name)].ravel() if SHARES in encoded else encoded[name]
 
     def _recall(self, compute: Callable[..., Any], *arguments: Any) -> Any:
         """Compute a summary once; give None if it is not known and the data are gone."""
@@ -80,7 +83,7 @@ class Covariates:
         return self._recall(self._extent, name)
 
     def _extent(self, name: str) -> Extent:
-        values, frequency = self._observed(name), self.model._binding.sample.frequency
+        values, frequency = self._observed(name), self.model._binding.points.frequency
         low, high, shares = values.min(), values.max(), np.array([0.25, 0.5, 0.75])
         if self.is_labels(name):
             quartiles = np.full(3, np.bincount(values, frequency).argmax(), dtype=float)
@@ -101,7 +104,7 @@ class Covariates:
 
     def _cells(self, factors: tuple[str, ...]) -> tuple[Array, tuple[int, ...]]:
         shape = tuple(int(self.extent(name).high) + 1 for name in factors)
-        rows = self.model._binding.problem.rows
+        rows = len(self.model._binding.points.index)
         codes = [self._observed(name) for name in factors]
         return np.ravel_multi_index(codes, shape) if factors else np.zeros(rows, dtype=int), shape
 
@@ -109,8 +112,10 @@ class Covariates:
         """Return the least and greatest of a number (first axis) in each cell of the factors."""
         return self._recall(self._ranges, tuple(factors), number)
 
-    def _ranges(self, factors: tuple[str, ...], number: str) -> Floats:
+    def _ranges(self, factors: tuple[str, ...], number: str) -> Floats | None:
         (cells, shape), values = self._cells(factors), self._observed(number)
+        if np.prod(shape, dtype=float) > max(len(values), _MOST_RANGES):
+            return None
         ends = np.array([[np.inf], [-np.inf]]).repeat(np.prod(shape, dtype=int), axis=1)
         np.minimum.at(ends[0], cells, values)
         np.maximum.at(ends[1], cells, values)
@@ -156,6 +161,6 @@ class Covariates:
             numbers = [name for name in pool if not self.is_labels(name)]
             for number in numbers if factors else ():
                 self.ranges(factors, number)
-            within = [name for name in term if name not in factors]
-            for pair in combinations(within if factors else numbers, 2):
+            within = [name for name in term if name not in factors][:_MOST_PAIRED]
+            for pair in combinations(within if factors or pool is term else numbers, 2):
                 self.footprint(factors, pair)

@@ -14,12 +14,15 @@ from ssanova.families import Quantity
 from ssanova.fitting.layout import Placed
 from ssanova.inference.components import Components
 from ssanova.inference.functionals import Average, Evaluation
-from ssanova.models.grids import Grid, backdrop, build_grid
+from ssanova.kernels import Marginal, RandomEffect
+from ssanova.models.grids import Grid, backdrop, build_grid, typical
 from ssanova.models.labels import as_list, match_label, names_in
 from ssanova.models.predictor import Predictor, Target
 from ssanova.report.estimate import Estimate
 
 _AVERAGED_POINTS = 40  # each costs a pass over the data
+_MOST_CURVE_POINTS = 4500
+_MOST_SHOWN = 30  # levels of a random effect or a Gram matrix, in a default figure
 
 
 def check_covariates(predictor: Predictor, names: Sequence[Any]) -> None:
@@ -48,7 +51,13 @@ def with_factors(predictor: Predictor, names: Sequence[str]) -> list[str]:
 
 def curve_points(components: Components) -> int:
     """Return enough points for a curve to show its finest detail."""
-    return max(101, 3 * max(int(placed.block.index.max(initial=0)) for placed in components.blocks))
+    reaches = [
+        int(index.max())
+        for block in (placed.block for placed in components.blocks)
+        for part, index in zip(block.subspace.parts, block.index, strict=False)
+        if part.truncated
+    ]
+    return min(max(101, 3 * max(reaches, default=0)), _MOST_CURVE_POINTS)
 
 
 def observed_cells(predictor: Predictor, grid: Grid, components: Components, at: Any) -> Grid:
@@ -122,10 +131,13 @@ def effect(
 
 
 def _averaged(predictor: Predictor, target: Target, grid: Grid) -> Estimate:
-    rows, frequency = (
-        predictor.rows(None, predictor.whole),
-        predictor.covariates.model._problem.frequency,
+    points = predictor.covariates.model._binding.points
+    frequency = np.ones(len(points.index)) if points.frequency is None else points.frequency
+    columns, units = (
+        {name: points.columns[name] for name in names}
+        for names in (predictor.columns, predictor.family.columns)
     )
+    rows = Grid(columns, points.index, units)
     first = {name: values[:1] for name, values in rows.columns.items() if name not in grid.columns}
     _, complete = predictor.evaluation(
         predictor.whole, target, grid.setting(first)
@@ -136,9 +148,10 @@ def _averaged(predictor: Predictor, target: Target, grid: Grid) -> Estimate:
     average = Average(
         evaluation,
         quantity.scale,
-        frequency / frequency.sum(),
+        np.broadcast_to(frequency / frequency.sum(), (complete.sum(), len(frequency))),
         int(complete.sum()),
         len(quantity.outcomes),
+        quantity.scale,
     )
     return Estimate(
         grid.frame(),
@@ -168,7 +181,50 @@ def pictures(predictor: Predictor, labels: Any) -> list[Estimate]:
         )
     if not (labels := as_list(labels)):
         raise SSANOVAError("There is no term to plot.")
-    return [_picture(predictor, match_label("term", label, predictor.blocks)) for label in labels]
+    found = (match_label("term", label, predictor.blocks) for label in labels)
+    return [picture for label in found for picture in _pictures(predictor, label)]
+
+
+def _pictures(predictor: Predictor, label: str) -> list[Estimate]:
+    covariates, term = predictor.covariates, predictor.blocks[label][0].block.term
+    axes = dict.fromkeys(map(covariates.axis_of, term.variables))
+    numbers = [name for name in axes if not covariates.is_labels(name)]
+    if len(numbers) > 3:
+        return [_along_one(predictor, label, numbers, name) for name in numbers]
+    for marginal in term.marginals:
+        if marginal.random or (marginal.joint and covariates.is_labels(marginal.variables[0])):
+            return [_at_some_levels(predictor, label, marginal, 6 if numbers[1:] else _MOST_SHOWN)]
+    return [_picture(predictor, label)]
+
+
+def _along_one(predictor: Predictor, label: str, numbers: list[str], varied: str) -> Estimate:
+    """Slice a term of many numbers through their medians."""
+    held = {name: typical(predictor.covariates, name) for name in numbers if name != varied}
+    estimate = component(predictor, label, held)
+    return _relabelled(
+        replace(estimate, grid=estimate.grid.drop(columns=list(held))), "others at medians"
+    )
+
+
+def _at_some_levels(predictor: Predictor, label: str, marginal: Marginal, most: int) -> Estimate:
+    """Show a term of many levels at evenly spaced ones."""
+    covariates = predictor.covariates
+    codings: list[Any] = [covariates.encoder.coding(name) for name in marginal.variables]
+    codes = (
+        marginal.codes()
+        if isinstance(marginal, RandomEffect)
+        else [np.arange(len(codings[0].levels))]
+    )
+    shown = np.unique(np.linspace(0, len(codes[0]) - 1, most).round().astype(int))
+    columns = zip(map(covariates.axis_of, marginal.variables), codings, codes, strict=True)
+    at = pd.DataFrame({name: coding.decode(each[shown]) for name, coding, each in columns})
+    estimate, count = component(predictor, label, at), len(codes[0])
+    return _relabelled(estimate, f"{len(shown)} of {count:,} levels") if count > most else estimate
+
+
+def _relabelled(estimate: Estimate, remark: str) -> Estimate:
+    quantity = replace(estimate._quantity, label=f"{estimate.label} ({remark})")
+    return replace(estimate, _quantity=quantity)
 
 
 def _picture(predictor: Predictor, label: str) -> Estimate:

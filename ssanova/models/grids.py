@@ -23,11 +23,12 @@ MOST_ROWS = 10_000_000
 
 @dataclass(frozen=True)
 class Grid:
-    """Columns of equal length, the labels of their rows, and any columns that define units."""
+    """Columns of equal length, the labels of their rows, and any that define units or regions."""
 
     columns: Columns
     index: pd.Index
     units: Columns = field(default_factory=dict)
+    bounds: Columns = field(default_factory=dict)
 
     def cross(self, name: str, values: Values) -> "Grid":
         """Repeat each row for each of a new column's values."""

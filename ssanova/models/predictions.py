@@ -1,19 +1,22 @@
 """The part of the results that is evaluated at covariate values."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
 
-from ssanova.models import contrasts, effects
+from ssanova.inference.posterior import Posterior, build_prior
+from ssanova.models import contrasts, effects, integrals
 from ssanova.models.core import CoreResults
 from ssanova.models.covariates import Covariates
 from ssanova.models.predictor import Predictor, labelled
 from ssanova.report.estimate import Estimate
 
 
-class PredictiveResults(CoreResults):
+class Functionals(ABC):
     """Predictions, and the functionals of a fit.
 
     Wherever there is an `at`, a table is used row by row and a dict of values is crossed; a
@@ -22,18 +25,12 @@ class PredictiveResults(CoreResults):
     column is named.
     """
 
-    @cached_property
-    def _covariates(self) -> Covariates:
-        return Covariates(self.model._binding.encoder, self.model, {})
-
-    @cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(
-            self._posterior, self.model.family, self._covariates, self.scale, self._band_root
-        )
+    @property
+    @abstractmethod
+    def _predictor(self) -> Predictor: ...
 
     def _for_rows(self, new: Any, random: bool = True) -> Predictor:
-        given = list(self._covariates.encoder.codings) if new is None else new
+        given = list(self._predictor.covariates.encoder.codings) if new is None else new
         return self._predictor.naming(given if random else ())
 
     def predict(self, new: Any = None, which: str = "mean", *, random: bool = True) -> Any:
@@ -198,3 +195,57 @@ class PredictiveResults(CoreResults):
         Splines are differentiated analytically. For a date, the unit is a day.
         """
         return contrasts.derivative(self._predictor.naming(at), variable, order, at)
+
+    def integral(
+        self, over: Any, at: Any = None, *, which: str = "mean", average: bool = False
+    ) -> Estimate:
+        """Return the integral of the fitted response over intervals, boxes or polygons.
+
+        Parameters
+        ----------
+        over : dict, Intervals or Polygons
+            A dict gives each covariate's limits, as in ``{"age": (20, 30)}``; they may be arrays.
+            The others take their columns from `at`, and polygons default to all of them.
+        at : table or dict, optional
+            Values of the other covariates.
+        which : str
+            As for `predict`.
+        average : bool
+            Divide by the region's length or area.
+        """
+        return integrals.integral(self._predictor.naming(at), over, at, which, average)
+
+
+class Prior(Functionals):
+    """A model's prior, with the predictions and functionals of its fit."""
+
+    def __init__(self, fitted: Predictor, prior: Posterior) -> None:
+        self._own = replace(fitted, posterior=prior, band_root=partial(getattr, prior, "root"))
+
+    @property
+    def _predictor(self) -> Predictor:
+        return self._own
+
+
+class PredictiveResults(CoreResults, Functionals):
+    """A fit's predictions and functionals, and those of its prior."""
+
+    @cached_property
+    def _covariates(self) -> Covariates:
+        return Covariates(self.model._binding.encoder, self.model, {})
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(
+            self._posterior, self.model.family, self._covariates, self.scale, self._band_root
+        )
+
+    @cached_property
+    def prior(self) -> Prior:
+        """The Gaussian process that the fitted smoothing parameters imply, before the data.
+
+        It has `component`, `effect` and the other estimates, whose ``draws`` are sample paths. The
+        unpenalised part has a flat prior, and stays at its estimate.
+        """
+        variances = {label: self.scale / value for label, value in self.smoothing.items()}
+        return Prior(self._predictor, build_prior(self._posterior, variances))

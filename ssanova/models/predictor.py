@@ -11,13 +11,14 @@ import pandas as pd
 from ssanova.arrays import Floats, Mask
 from ssanova.design.batches import Batch
 from ssanova.design.encoder import check_domains
+from ssanova.design.regions import Regions
 from ssanova.design.sample import column_of, read_weights
-from ssanova.design.variables import Encoded
+from ssanova.design.variables import Columns, Encoded
 from ssanova.errors import DataError, ExtrapolationWarning, SSANOVAError, check_choice, warn
 from ssanova.families import Family, Quantity
 from ssanova.families.quantities import Pick
 from ssanova.fitting.layout import Placed
-from ssanova.frame.columns import read_labels
+from ssanova.frame.columns import read, read_labels
 from ssanova.frame.table import Table
 from ssanova.inference.components import Components
 from ssanova.inference.functionals import Evaluation, Functional, critical_value
@@ -34,6 +35,13 @@ def labelled(values: Floats, outcomes: Sequence[str], index: pd.Index) -> Any:
     if len(outcomes) == 1:
         return pd.Series(values[0], index, copy=True)
     return pd.DataFrame(values.T, index, list(outcomes), copy=True)
+
+
+def read_bounds(regions: Regions, table: Table) -> Columns:
+    """Read the columns that give each row's region."""
+    return {
+        n: (read_labels if n in regions.labelled else read)(table[n], n) for n in regions.columns
+    }
 
 
 class Target(NamedTuple):
@@ -110,15 +118,24 @@ class Predictor:
 
     def rows(self, new: Any, components: Components) -> Grid:
         """Read the columns that the components need, and any that group the rows into units."""
-        encoder = self.covariates.encoder
-        names = encoder.columns(components.variables)
-        if new is None:
+        encoder, over = self.covariates.encoder, self.covariates.model._options.over
+        names, table = encoder.columns(components.variables), None if new is None else Table(new)
+        if (
+            over
+            and set(names) & set(over.variables)
+            and (not table or all(c in table for c in over.columns))
+        ):
+            names = [name for name in names if name not in over.variables]
+        else:
+            over = None
+        if table is None:
             sample = self.covariates.model._binding.sample
-            units = {name: sample.columns[name] for name in self.family.columns}
-            return Grid({name: sample.columns[name] for name in names}, sample.index, units)
-        table = Table(new)
+            groups = names, self.family.columns, over.columns if over else ()
+            columns, units, bounds = ({name: sample.columns[name] for name in g} for g in groups)
+            return Grid(columns, sample.index, units, bounds)
         units = {name: read_labels(table[name], name) for name in self.family.columns}
-        return Grid(encoder.read(table, names), table.index, units)
+        bounds = read_bounds(over, table) if over else {}
+        return Grid(encoder.read(table, names), table.index, units, bounds)
 
     def precision(self, new: Any, var_weights: Any, count: int) -> Floats:
         """Return the variance weight of each of `count` rows, which by default are the fitted."""
@@ -140,15 +157,10 @@ class Predictor:
         self, components: Components, target: Target, grid: Grid, check: bool = True
     ) -> tuple[Evaluation, Mask]:
         """Encode a grid's complete rows and group them into units; mark those rows."""
-        encoder, outcomes = self.covariates.encoder, len(target.quantity.outcomes)
-        encoded, complete = encoder.encode(
-            grid.columns | grid.units, len(grid.index), components.variables
-        )
-        count = int(complete.sum())
-        if not count:
+        outcomes = len(target.quantity.outcomes)
+        encoded, complete = self._encode(components, grid, check)
+        if not (count := int(complete.sum())):
             return Evaluation(components, [], encoded, 0, outcomes), complete
-        if check:
-            check_domains(components.marginals, encoded)
         if target.feeds:
             links = [(Batch.of_rows(count, target.feeds), target.quantity.link)]
         else:
@@ -158,6 +170,19 @@ class Predictor:
                 for batch in self.family.arrange(count, units, encoded)
             ]
         return Evaluation(components, links, encoded, count, outcomes), complete
+
+    def _encode(self, components: Components, grid: Grid, check: bool) -> tuple[Encoded, Mask]:
+        encoder, over = self.covariates.encoder, self.covariates.model._options.over
+        columns, names = grid.columns | grid.units | grid.bounds, components.variables
+        encoded, complete = encoder.encode(columns, len(grid.index), () if grid.bounds else names)
+        nodes = None
+        if over and grid.bounds and complete.any():
+            columns = {name: values[complete] for name, values in columns.items()}
+            nodes = over.nodes(columns)
+            encoded, _ = encoder.encode(nodes.beside(columns), nodes.shares.size, names)
+        if check and complete.any():
+            check_domains(components.marginals, encoded)
+        return nodes.fold(encoded) if nodes else encoded, complete
 
     def compute(self, functional: Functional, complete: Mask, errors: bool = True) -> Computed:
         """Compute a functional, and give the rows that are not `complete` NaN."""

@@ -10,13 +10,12 @@ import pandas as pd
 
 from ssanova.arrays import Floats, Indices
 from ssanova.design.sample import column_of
-from ssanova.errors import ConvergenceWarning, DataError, SSANOVAError, warn
-from ssanova.fitting import engine
+from ssanova.errors import ConvergenceWarning, DataError, SSANOVAError, check_alpha, warn
+from ssanova.fitting import engine, outer
 from ssanova.fitting.newton import Status
 from ssanova.fitting.passes import Passes
 from ssanova.formula.update import substitute_dots
 from ssanova.frame.columns import label_text, read_labels
-from ssanova.inference.functionals import critical_value
 from ssanova.inference.significance import Tester
 from ssanova.models.effects import check_covariates
 from ssanova.report.estimate import Estimate
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 
 Statistic = Callable[["SSANOVAResults"], Any]
 
-_FIT_OPTIONS = ("method", "df_cost", "smoothing", "scale", "cov_type", "seed")
+_FIT_OPTIONS = ("method", "df_cost", "smoothing", "scale", "cov_type", "basis", "seed")
 
 
 def update(
@@ -41,6 +40,8 @@ def update(
         "measure": old.measure,
         "missing": old.missing,
         "context": old.context,
+        "correlation": old.correlation,
+        "over": old.over,
     }
     text = model.formula if formula is None else substitute_dots(formula, model.formula)
     changed = type(model)(
@@ -57,6 +58,7 @@ def update(
         "df_cost": tuning.df_cost,
         "seed": tuning.seed,
         "cov_type": fit.cov_type,
+        "basis": tuning.basis or "adaptive",
     }
     return changed.fit(**{**same, "scale": known, "smoothing": fixed, **tuned})
 
@@ -65,19 +67,20 @@ def _refit(
     fit: "SSANOVAResults", passes: Passes, columns: dict[str, Any]
 ) -> "SSANOVAResults | None":
     """Fit the same function spaces to a changed problem; give None if that has no solution."""
+    model, binding, problem = copy(fit.model), fit.model._binding, passes.problem
+    sample = replace(binding.sample, columns=binding.sample.columns | columns)
+    points = sample if binding.points is binding.sample else binding.points
+    unset = replace(binding.problem, y=problem.y, encoded=problem.encoded)
+    vars(model)["_binding"] = replace(binding, problem=unset, sample=sample, points=points)
     try:
-        result = engine.refit(passes, fit._tuning, fit._fit)
+        redone = outer.knobs_of(unset)  # orders, lengths and correlations are chosen afresh
+        result = (
+            model._solve(fit._tuning) if redone else engine.refit(passes, fit._tuning, fit._fit)
+        )
     except SSANOVAError:
         return None
     if result.status is not Status.CONVERGED:
         return None
-    model, binding = copy(fit.model), fit.model._binding
-    sample = (
-        replace(binding.sample, columns=binding.sample.columns | columns)
-        if columns
-        else binding.sample
-    )
-    vars(model)["_binding"] = replace(binding, problem=passes.problem, sample=sample)
     return type(fit)(model, result, fit._tuning, "conditional", "")
 
 
@@ -105,7 +108,7 @@ class Bootstrap:
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the estimate, its bootstrap bias and standard error, and percentile limits."""
-        critical_value(alpha, np.inf)
+        check_alpha(alpha)
         values, estimate = self.replicates.to_numpy(), self.estimate.to_numpy()
         lower, upper = np.nanquantile(values, [alpha / 2, 1 - alpha / 2], axis=0)
         bias, se = np.nanmean(values, axis=0) - estimate, np.nanstd(values, axis=0, ddof=1)
@@ -148,7 +151,7 @@ def bootstrap(
         raise SSANOVAError(
             "The bootstrap would hold the random effects fixed, and understate errors."
         )
-    statistic, problem = statistic or _parameters_and_edf, fit.model._problem
+    statistic, problem = statistic or _parameters_and_edf, fit._fit.problem
     estimate, rng = _as_series(statistic(fit)), np.random.default_rng(seed)
     passes = Passes(problem, fit._fit.solution.layout)
     replicates, failed = np.full((draws, len(estimate)), np.nan), 0
@@ -156,7 +159,9 @@ def bootstrap(
         for row in replicates:
             y = np.where(np.isnan(problem.y), problem.y, fit._rows.simulate(rng, fit.scale))
             refit = (
-                _refit(fit, passes.with_response(y), {}) if np.nanmin(y) < np.nanmax(y) else None
+                _refit(fit, passes.with_problem(problem.with_response(y)), {})
+                if np.nanmin(y) < np.nanmax(y)
+                else None
             )
             failed += refit is None
             if refit is not None:
@@ -195,6 +200,8 @@ def _subjects(fit: "SSANOVAResults", subject: Any) -> Indices:
         ]
     elif sample.clusters is not None or units:
         labels = sample.columns[units[0]] if sample.clusters is None else sample.clusters
+    elif fit.model._options.correlation:
+        raise SSANOVAError("Rows of a series are not exchangeable. Name the series in subject=.")
     elif "freq_weights" in sample.weights:
         raise SSANOVAError("Rows with frequency weights are not exchangeable. Repeat the rows.")
     else:
@@ -215,6 +222,8 @@ def permutation_test(
 ) -> PermutationTest:
     """Refit with a column's values shuffled among the subjects."""
     check_covariates(fit._predictor, [column])
+    if fit.model._options.over:
+        raise SSANOVAError("Averages over regions cannot be permuted. Use anova().")
     binding, subjects = fit.model._binding, _subjects(fit, subject)
     values, first = binding.sample.columns[column], np.unique(subjects, return_index=True)[1]
     if (varying := np.asarray(values != values[first][subjects])).any():
@@ -222,12 +231,13 @@ def permutation_test(
         raise DataError(
             f"{column!r} must have one value for each subject, but one has {' and '.join(both)}."
         )
-    encoder, problem = binding.encoder, binding.problem
+    encoder, problem = binding.encoder, fit._fit.problem
     moved = [name for name, variable in encoder.variables.items() if column in variable.columns]
 
     def likelihood_ratio(result: "SSANOVAResults") -> float:
         solution = result._fit.solution
         blocks = [p for p in solution.layout.blocks if set(p.block.term.variables) & set(moved)]
+        blocks = [placed for placed in blocks if not placed.block.term.groups]
         return (
             Tester(solution, result.scale, result._statistics.df)
             .test(blocks, with_pvalue=False)

@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 
 from ssanova.arrays import Floats
+from ssanova.errors import SSANOVAError, check_whole
 from ssanova.inference import rows
+from ssanova.models.correlation import AR1
 from ssanova.models.predictions import PredictiveResults
 from ssanova.models.predictor import labelled
 
@@ -17,10 +19,10 @@ class RowResults(PredictiveResults):
     @cached_property
     def _rows(self) -> rows.FittedRows:
         if "_fit" in vars(self):
-            return rows.FittedRows(self.model._problem, self._fit.residuals.functions)
+            return rows.FittedRows(self._fit.problem, self._fit.residuals.functions)
         predictor = self._for_rows(None)
         (functions,), *_ = predictor.functions(predictor.rows(None, predictor.whole))
-        return rows.FittedRows(self.model._problem, functions)
+        return rows.FittedRows(self.model._problem.with_rho(self._statistics.rho), functions)
 
     def _by_row(self, values: Floats, which: str = "mean") -> Any:
         outcomes = self.model.family.quantities()[which].outcomes
@@ -47,6 +49,42 @@ class RowResults(PredictiveResults):
     def resid_pearson(self) -> Any:
         """The response residuals over their standard deviations, at unit dispersion."""
         return self._by_row(self._rows.by_row(rows.pearson_residuals))
+
+    @property
+    def resid_whitened(self) -> Any:
+        """The Pearson residuals less their fitted autocorrelation, which should leave none."""
+        return self._by_row(self._rows.whitened())
+
+    def autocorrelation(
+        self, time: str | None = None, series: Any = None, *, lags: int = 20
+    ) -> pd.DataFrame:
+        """Return the residuals' correlation at each number of steps within a series.
+
+        Parameters
+        ----------
+        time, series
+            As for `AR1`. The default is the model's own.
+        lags : int
+
+        Returns
+        -------
+        pandas.DataFrame
+            By lag: the correlation of the Pearson ``residuals``; that of the ``whitened`` ones, if
+            the model has autocorrelation; and the number of ``pairs``.
+        """
+        model, lags = self.model, check_whole("lags", lags, 1)
+        order = model._options.correlation if time is None else AR1(time, series)
+        if order is None:
+            raise SSANOVAError("Name the columns that order the rows, in time= and series=.")
+        timeline, found = order.timeline_of(model._require_table(), model._binding.sample.used), {}
+        kinds = {"residuals": self._rows.by_row(rows.pearson_residuals)}
+        kinds |= {"whitened": self._rows.whitened()} if model._options.correlation else {}
+        if len(kinds["residuals"]) > 1:
+            raise SSANOVAError("Autocorrelation needs a response with one residual for each row.")
+        for name, (values,) in kinds.items():
+            found[name], pairs = timeline.autocorrelation(values, min(lags, len(values)))
+        frame = pd.DataFrame(found, pd.RangeIndex(1, len(pairs) + 1, name="lag"))
+        return frame.assign(pairs=pairs.astype(int))[pairs > 0]
 
     @property
     def resid_working(self) -> Any:

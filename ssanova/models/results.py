@@ -63,7 +63,7 @@ class SSANOVAResults(RowResults):
         ]
         self._require_terms()
         with serial_blas():
-            return pd.Series(projection.project(self.model._problem, self._fit, chosen))
+            return pd.Series(projection.project(self._fit, chosen))
 
     def diagnostics(self) -> pd.DataFrame:
         """Return the geometry of the components (Gu 1992), weighted as in the fit.
@@ -77,7 +77,7 @@ class SSANOVAResults(RowResults):
         """
         self._require_terms()
         with serial_blas():
-            rows = geometry.diagnose(self.model._problem, self._fit, self._rows.score_statistic())
+            rows = geometry.diagnose(self._fit, self._rows.score_statistic())
         return pd.DataFrame(list(rows.values()), pd.Index(rows, name="term"), geometry.COLUMNS)
 
     def _require_terms(self) -> None:
@@ -215,20 +215,25 @@ class SSANOVAResults(RowResults):
             0
         ].figure
 
-    def plot_residuals(self, ax: Any = None, *, seed: int = 0) -> Any:
+    def plot_residuals(
+        self, ax: Any = None, *, time: str | None = None, series: Any = None, seed: int = 0
+    ) -> Any:
         """Draw quantile residuals against the fitted values, and against normal quantiles.
 
         They are standard normal under the model, whatever the family; those of a discrete
-        response are randomised with `seed`. `ax` takes two axes. Returns the figure.
+        response are randomised with `seed`. A third panel shows their `autocorrelation`, if the
+        model has any or `time` is given. `ax` takes an axes for each panel. Returns the figure.
         """
         from ssanova.report.checks import draw_residuals
 
         residuals = self._rows.quantile_residuals(
             np.random.default_rng(check_whole("seed", seed)), self.scale
         )
-        return draw_residuals(
-            self._rows.fitted("mean"), residuals, self.model.family.quantities()["mean"], ax
+        lagged = (
+            self.autocorrelation(time, series) if time or self.model._options.correlation else None
         )
+        mean = self.model.family.quantities()["mean"]
+        return draw_residuals(self._rows.fitted("mean"), residuals, mean, lagged, ax)
 
     def plot_calibration(self, ax: Any = None, *, bins: int = 10) -> Any:
         """Draw the mean response against the mean fit, in `bins` of the fit. Returns the axes.
@@ -260,6 +265,6 @@ class SSANOVAResults(RowResults):
             else numbers[match_label("smoothing parameter", subspace, numbers)]
         )
         with serial_blas():
-            values, scores = trace_criterion(self.model._problem, self._fit, self._tuning, block)
+            values, scores = trace_criterion(self._fit, self._tuning, block)
         label = penalised[block].label
         return draw_criterion(values, scores, self.smoothing[label], label, self.method, ax)

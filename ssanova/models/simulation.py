@@ -1,5 +1,6 @@
 """Draw responses from a fitted model."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from ssanova.arrays import Floats, Mask
 from ssanova.errors import DataError, check_whole
 from ssanova.fitting.problem import Problem
+from ssanova.fitting.serial import SerialProblem
+from ssanova.frame.table import Table
 from ssanova.inference.rows import FittedRows
 from ssanova.models.grids import Grid
 from ssanova.models.predictor import Predictor
@@ -27,6 +30,11 @@ def simulate(fit: "SSANOVAResults", new: Any, var_weights: Any, seed: int) -> An
         grid = predictor.rows(new, predictor.whole)
         precision, index = predictor.precision(new, var_weights, len(grid.index)), grid.index
         rows, complete = _new_rows(predictor, grid, precision)
+        if correlation := fit.model._options.correlation:
+            timeline = correlation.timeline_of(Table(new), complete)
+            rows = replace(
+                rows, source=SerialProblem.of(rows.source, timeline, fit._statistics.rho)
+            )
     drawn = pd.DataFrame(family.decode(rows.simulate(rng, fit.scale), rows.problem.precision))
     drawn = drawn.set_axis(np.flatnonzero(complete)).reindex(range(len(index))).set_axis(index)
     return drawn.iloc[:, 0] if drawn.shape[1] == 1 else drawn

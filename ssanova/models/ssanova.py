@@ -1,19 +1,23 @@
 """The smoothing spline ANOVA model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from ssanova.design.regions import Regions
+from ssanova.design.subsets import EXACT, Representers
 from ssanova.errors import SSANOVAError, check_choice, check_positive, check_whole
 from ssanova.families import Family
 from ssanova.families.base import resolve_family
-from ssanova.fitting import engine
-from ssanova.fitting.layout import Layout
+from ssanova.fitting import engine, outer
+from ssanova.fitting.layout import lay_out
 from ssanova.fitting.problem import Problem, Tuning
 from ssanova.frame.table import Table
 from ssanova.inference.parameters import parameter_map
 from ssanova.models.binding import Binding, Options, bind
 from ssanova.models.convergence import warn_if_unfinished
+from ssanova.models.correlation import AR1
 from ssanova.models.labels import match_label
 from ssanova.models.results import SSANOVAResults
 from ssanova.threads import serial_blas
@@ -41,6 +45,10 @@ class SSANOVA:
         come from the sandwich estimate of variance.
     clusters : str or array, optional
         Labels of groups of rows that may depend on each other, for cluster-robust inference.
+    correlation : AR1, optional
+        Autocorrelation of Gaussian errors within series.
+    over : Intervals or Polygons, optional
+        Makes each row an average of the function over a region of some covariates.
     measure : {"data", "uniform"}
         Whether components average to zero over the observed values of each covariate, or over
         its whole domain, as in gss.
@@ -68,6 +76,8 @@ class SSANOVA:
         freq_weights: Any = None,
         sampling_weights: Any = None,
         clusters: Any = None,
+        correlation: AR1 | None = None,
+        over: Regions | None = None,
         measure: str = "data",
         missing: str = "drop",
         context: Mapping[str, Any] | None = None,
@@ -75,6 +85,10 @@ class SSANOVA:
         check_choice("measure", measure, ("data", "uniform"))
         if not isinstance(context, Mapping | None):
             raise SSANOVAError("context must be a dict of names and their values.")
+        if not isinstance(correlation, AR1 | None):
+            raise SSANOVAError("correlation must be as in ss.AR1(time='t', series='subject').")
+        if not isinstance(over, Regions | None):
+            raise SSANOVAError("over must be ss.Intervals(...) or ss.Polygons(...).")
         by_row = {
             "var_weights": var_weights,
             "freq_weights": freq_weights,
@@ -84,7 +98,7 @@ class SSANOVA:
         by_row = {option: value for option, value in by_row.items() if value is not None}
         self.formula = formula
         self._options = Options(
-            resolve_family(family), by_row, measure, missing, dict(context or {})
+            resolve_family(family), by_row, measure, missing, dict(context or {}), correlation, over
         )
         self._table: Table | None = data if isinstance(data, Table) else Table(data)
         self.family: Family = self._problem.family
@@ -117,7 +131,7 @@ class SSANOVA:
     @cached_property
     def exog_names(self) -> list[str]:
         """The names of the parameters."""
-        layout = Layout(self.family, engine.starting_designs(self._problem))
+        layout = lay_out(self.family, engine.starting_designs(self._problem))
         return self.family.parameters(*parameter_map(layout))[0]
 
     @property
@@ -137,6 +151,7 @@ class SSANOVA:
         smoothing: Mapping[str, float] | float | None = None,
         scale: float | None = None,
         cov_type: str = "unconditional",
+        basis: str | Representers = "adaptive",
         seed: int = 0,
     ) -> SSANOVAResults:
         """Fit the model, choosing its smoothing parameters.
@@ -155,6 +170,9 @@ class SSANOVA:
             The dispersion, if it is known. "ubr" needs it for a Gaussian response.
         cov_type : {"unconditional", "conditional"}
             Whether intervals allow for the uncertainty of the smoothing parameters.
+        basis : {"adaptive", "exact"} or Representers
+            Grow each term until the fit is as good as exact; use the representer of every row,
+            which costs the cube of their number; or use those of some rows.
         seed : int
             Seeds the randomized criteria.
 
@@ -171,13 +189,19 @@ class SSANOVA:
             raise SSANOVAError("method='ubr' needs the error variance: pass scale=, or use 'gcv'.")
         if "gacv" in method and not self.family.canonical:
             raise SSANOVAError(f"GACV is not defined for a {self.family.name} response. Use 'gcv'.")
-        fixed = self._fixed_smoothing(smoothing)
-        tuning = Tuning(
-            method, check_positive("df_cost", df_cost), fixed, scale, check_whole("seed", seed)
-        )
-        with serial_blas():
-            fit = engine.fit(self._problem, tuning)
+        fixed, cost = self._fixed_smoothing(smoothing), check_positive("df_cost", df_cost)
+        if not isinstance(basis, Representers):
+            check_choice("basis", basis, ("adaptive", "exact"))
+        subset = basis if isinstance(basis, Representers) else {"exact": EXACT}.get(basis)
+        tuning = Tuning(method, cost, fixed, scale, check_whole("seed", seed), subset)
+        fit = self._solve(tuning)
         return SSANOVAResults(self, fit, tuning, cov_type, warn_if_unfinished(fit, self.family))
+
+    def _solve(self, tuning: Tuning) -> engine.Fit:
+        if tuning.basis:
+            tuning = replace(tuning, basis=tuning.basis.among(self._binding.sample.used))
+        with serial_blas():
+            return outer.fit(self._problem, tuning)
 
     @cached_property
     def _smoothing_labels(self) -> dict[str, list[str]]:
@@ -205,7 +229,17 @@ class SSANOVA:
             for key, value in given
         }
         # A subspace's own entry comes after its term's, and so overrides it.
-        return {label: values[key] for key in meanings if key in values for label in meanings[key]}
+        fixed = {label: values[key] for key in meanings if key in values for label in meanings[key]}
+        for marginal in (m for each in self._problem.specifications for m in each.marginals):
+            if (
+                marginal.dial
+                and not marginal.dial.limits
+                and any(marginal.label in k for k in fixed)
+            ):
+                raise SSANOVAError(
+                    f"Each m has its own scale of smoothing parameter. Fix m in {marginal.label}."
+                )
+        return fixed
 
     def __repr__(self) -> str:
         return f"SSANOVA({self.formula!r}, family={self.family.name!r})"

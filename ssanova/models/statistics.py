@@ -9,7 +9,9 @@ from ssanova.archive import archived
 from ssanova.fitting.engine import Fit
 from ssanova.fitting.newton import Status
 from ssanova.fitting.problem import Tuning
+from ssanova.fitting.serial import SerialProblem
 from ssanova.inference.rows import FittedRows
+from ssanova.inference.variances import variance_components
 from ssanova.models.binding import Binding
 
 
@@ -26,6 +28,12 @@ class Statistics:
         The degrees of freedom of t quantiles; infinite for normal ones.
     constants : float
         The degrees of freedom of the intercepts and of the family's own parameters.
+    settings : dict
+        The orders and length scales that were chosen.
+    rho, rho_error : float
+        The errors' autocorrelation, and the standard error of Fisher's z if it was estimated.
+    variances : dict
+        Each variance component, and the standard error of its log.
     facts : dict
         What the family says about the response.
     notes : list of str
@@ -44,13 +52,17 @@ class Statistics:
     constants: float
     edf: dict[str, float]
     smoothing: dict[str, float]
+    settings: dict[str, float]
+    rho: float
+    rho_error: float
+    variances: dict[str, tuple[float, float]]
     facts: dict[str, Any]
     notes: list[str]
 
 
 def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str) -> Statistics:
     """Measure a fit on its rows."""
-    problem, solution = binding.problem, fit.solution
+    problem, solution = fit.problem, fit.solution
     rows, layout = FittedRows(problem, fit.residuals.functions), solution.layout
     edf, constants = dict[str, float](), 0.0
     for placed in layout.blocks:
@@ -80,6 +92,10 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
         edf=edf,
         smoothing=dict(zip(labels, np.exp(solution.rho).tolist(), strict=True))
         | dict(tuning.fixed),
+        settings=fit.settings,
+        rho=problem.rho if isinstance(problem, SerialProblem) else 0.0,
+        rho_error=fit.rho_error,
+        variances=variance_components(fit, scale, tuning.scale is not None),
         facts=problem.family.describe(problem.y, problem.precision * counts),
         notes=[note for note in (warning, *_notes(binding, fit, exact)) if note],
     )
@@ -107,6 +123,16 @@ def _notes(binding: Binding, fit: Fit, exact: bool) -> list[str]:
             "Intervals and tests allow for the sampling weights. The deviance, likelihood, AIC and "
             f"BIC refer to an effective sample size of {binding.problem.observations:,.0f}."
         )
+    if isinstance(problem := fit.problem, SerialProblem):
+        count = np.isinf(problem.timeline.gaps).sum()
+        notes.append(
+            f"Errors follow an autoregression within {count:,} "
+            f"series, with rho {'estimated' if problem.estimated else 'fixed'} at "
+            f"{problem.rho:.3g} for a step of {problem.timeline.step:.4g}."
+        )
+    if fit.settings:
+        chosen = (f"{name} = {value:.4g}" for name, value in fit.settings.items())
+        notes.append(f"The criterion chose {'; '.join(chosen)}.")
     if lines:
         verb = "is" if len(lines) == 1 else "are"
         notes.append(f"{', '.join(lines)} {verb} linear; s({lines[0]}) would be a spline.")

@@ -8,8 +8,10 @@ from typing import Any
 from ssanova import archive
 from ssanova.design.encoder import Encoder
 from ssanova.errors import SSANOVAError
+from ssanova.fitting.problem import Tuning
 from ssanova.frame.stored import StoredTable
 from ssanova.frame.table import Table
+from ssanova.kernels import CustomSpace, Kernel
 from ssanova.models.binding import Options
 from ssanova.models.covariates import Covariates
 from ssanova.models.results import SSANOVAResults
@@ -25,7 +27,8 @@ def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) 
     constants = {
         name: value
         for name, value in model._options.context.items()
-        if name in model.formula and isinstance(value, int | float | str)
+        if name in model.formula
+        and (isinstance(value, int | float | str) or (isinstance(value, Kernel) and value.portable))
     }
     state = {
         "model": "SSANOVA",
@@ -33,13 +36,15 @@ def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) 
         "given_family": model._options.family,
         "family": model.family,
         "measure": model.measure,
+        "correlation": model._options.correlation,
+        "over": model._options.over,
         "responses": model.endog_names,
         "constants": constants,
         "variables": covariates.encoder.variables,
         "codings": covariates.encoder.codings,
         "covariates": covariates.known,
         "cov_type": fit.cov_type,
-        "tuning": fit._tuning,
+        "tuning": _on_stored_rows(fit),
         "statistics": fit._statistics,
         "posterior": fit._posterior,
         "allowance": fit._allowance,
@@ -48,6 +53,14 @@ def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) 
         "data": _stored_data(model) if include_data else None,
     }
     archive.write(path, state)
+
+
+def _on_stored_rows(fit: SSANOVAResults) -> Tuning:
+    """Restate any given representers as positions among the rows that were used."""
+    tuning = fit._tuning
+    if tuning.basis and fit.model._has_data:
+        return replace(tuning, basis=tuning.basis.among(fit.model._binding.sample.used))
+    return tuning
 
 
 def _stored_data(model: SSANOVA) -> dict[str, StoredTable]:
@@ -66,7 +79,7 @@ def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None)
     ----------
     path : str or path
     context : mapping, optional
-        Your own functions that the formula calls; they are not saved.
+        Your own functions and kernels that the formula names; they are not saved.
     """
     state = archive.read(path)
     try:
@@ -82,7 +95,13 @@ def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None)
 def _rebuild(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
     """Fill in what the results would otherwise compute from the data."""
     options = Options(
-        state["given_family"], {}, state["measure"], "drop", state["constants"] | context
+        state["given_family"],
+        {},
+        state["measure"],
+        "drop",
+        state["constants"] | context,
+        state["correlation"],
+        state["over"],
     )
     model, table = object.__new__(SSANOVA), None
     if state["data"]:
@@ -97,6 +116,9 @@ def _rebuild(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
         _options=options,
         _table=table,
     )
+    for space in (m for each in state["posterior"].specifications for m in each.marginals):
+        if isinstance(space, CustomSpace):
+            space.reconnect(options.context)
     encoder = Encoder(state["variables"], state["codings"], options.context)
     results = object.__new__(SSANOVAResults)
     vars(results).update(

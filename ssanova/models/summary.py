@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 def summarise(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> Summary:
     """Return the summary, with intervals of level 1 - `alpha`."""
     tables = [parameter_table(fit, alpha, exponentiate), fit.anova()]
+    tables += [fit.variance_components(alpha)] if fit._statistics.variances else []
     return Summary(
         ["Smoothing spline ANOVA", fit.model.formula], _facts(fit), tables, list(_notes(fit))
     )
@@ -42,7 +43,7 @@ def parameter_table(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> 
     if not family.units:
         raise SSANOVAError("Only coefficients on a log or logit scale can be exponentiated.")
     table = table.drop(columns="std err")
-    logs, columns = ~table.index.isin(family.scales), table.columns[[0, -2, -1]]
+    logs, columns = ~table.index.isin(fit._scales), table.columns[[0, -2, -1]]
     table.loc[logs, columns] = EXPONENTIAL.inverse(table.loc[logs, columns])
     return table.rename(columns={"coef": "odds ratio" if "odds" in family.units else "ratio"})
 
@@ -87,5 +88,9 @@ def _notes(fit: "SSANOVAResults") -> Iterator[str]:
             f"{'data' if model.measure == 'data' else 'domain'}; "
             "difference() gives the gap along the curve."
         )
+    if over := model._options.over:
+        yield f"Each row is an average over a region of {' and '.join(over.variables)}."
+    if basis := fit._tuning.basis:
+        yield basis.describe()
     if fit.params.isna().any():
         yield "A blank coefficient depends on a combination of levels that has no data."

@@ -4,18 +4,24 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from ssanova.arrays import Floats
 from ssanova.families import Quantity
-from ssanova.report.canvas import GUIDE, MARKERS, axes_for, literal
+from ssanova.report.canvas import DASHES, GUIDE, MARKERS, axes_for, literal
 
 _MOST_POINTS = 5000
 
 
-def draw_residuals(fitted: Floats, residuals: Floats, mean: Quantity, ax: Any) -> Any:
-    """Draw residuals against the fit and against normal quantiles; return the figure."""
-    scatter, quantiles = axes_for(2, ax)
+def draw_residuals(
+    fitted: Floats, residuals: Floats, mean: Quantity, lagged: pd.DataFrame | None, ax: Any
+) -> Any:
+    """Draw residuals against the fit, normal quantiles and any lags; return the figure."""
+    scatter, quantiles, *others = axes_for(2 if lagged is None else 3, ax)
+    if lagged is not None:
+        _autocorrelation(lagged, others[0])
     known = ~np.isnan(residuals)
     fitted, residuals = fitted[known], residuals[known]
     order, ranks = np.argsort(fitted), _thinned(len(fitted))
@@ -31,6 +37,18 @@ def draw_residuals(fitted: Floats, residuals: Floats, mean: Quantity, ax: Any) -
     quantiles.axline((0, 0), slope=1, **GUIDE)
     quantiles.set(xlabel="normal quantile", ylabel="quantile residual")
     return scatter.figure
+
+
+def _autocorrelation(table: pd.DataFrame, ax: Any) -> None:
+    """Draw each kind of residual's correlations, and the 95% range of independent ones."""
+    lags, reach = table.index.to_numpy(), 1.96 / np.sqrt(table.pairs.to_numpy())
+    ax.fill_between(lags, -reach, reach, step="mid", color="0.5", alpha=0.2, linewidth=0)
+    for name, marker, dash in zip(table.columns.drop("pairs"), MARKERS, DASHES, strict=False):
+        ax.plot(lags, table[name], marker=marker, linestyle=dash, markersize=4, label=name)
+    ax.axhline(0, **GUIDE)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="lag", ylabel="autocorrelation")
+    ax.legend(frameon=False, fontsize="small")
 
 
 def _thinned(count: int) -> Any:

@@ -36,7 +36,13 @@ _FORMATS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(("P>|z|", "P>|t|", "pvalue", "nonlinear_pvalue"), pvalue_text),
     **dict.fromkeys(("z", "t", "edf", "statistic", "llf", "aic", "delta_aic", "bic"), _two_places),
 }
-_HEADINGS = {"pvalue": "p-value", "nonlinear_pvalue": "non-linear p"}
+_HEADINGS = {
+    "std_dev": "std dev",
+    "ci_lower": "lower",
+    "ci_upper": "upper",
+    "pvalue": "p-value",
+    "nonlinear_pvalue": "non-linear p",
+}
 
 
 def _cells(column: pd.Series) -> list[str]:
@@ -83,7 +89,7 @@ class Summary:
 
     @property
     def tables(self) -> list[pd.DataFrame]:
-        """The unrounded tables. Those of a fit are its statistics, parameters and terms."""
+        """The unrounded tables: for a fit, its statistics, parameters, terms and any variances."""
         facts = (
             [pd.DataFrame({"value": pd.Series(self._facts, dtype=object)})] if self._facts else []
         )

@@ -1,0 +1,66 @@
+"""The variance components of random effects."""
+
+import numpy as np
+
+from ssanova.arrays import Floats
+from ssanova.fitting.criteria import REML
+from ssanova.fitting.engine import Fit
+from ssanova.fitting.layout import Placed
+
+RESIDUAL = "Residual"
+_VANISHED = 0.02  # edf, below which a variance is on the boundary and has no interval
+
+
+def variance_components(fit: Fit, scale: float, known: bool) -> dict[str, tuple[float, float]]:
+    """Return each random subspace's variance, and the standard error of its log.
+
+    A block's variance is the dispersion over its smoothing parameter. Unless it is `known`, the
+    dispersion moves with those parameters, and is listed too.
+    """
+    solution, layout = fit.solution, fit.solution.layout
+    random = [(k, p) for k, p in enumerate(layout.penalised) if p.block.term.groups]
+    if not random:
+        return {}
+    reml = REML.like(fit.search.criterion)
+    active = fit.search.bounds.movable & (solution.block_edf > _VANISHED)
+    covariance = 2 * np.linalg.pinv(
+        reml.slopes(solution).hessian[active][:, active], hermitian=True
+    )
+    drift, floor = np.zeros(len(active)), 0.0
+    if not known:
+        drift = solution.penalised_deviance_slopes().gradient / solution.penalised_deviance
+        floor = 2 / (reml.observations - reml.free)
+
+    def error(gradient: Floats) -> float:
+        variance = gradient[active] @ covariance @ gradient[active] + floor
+        return float(np.sqrt(variance)) if variance > 0 else np.nan
+
+    found = {
+        placed.label: (
+            scale * np.exp(-solution.rho[k]) * _unit(fit, placed),
+            error(drift - np.eye(len(active))[k]) if active[k] else np.nan,
+        )
+        for k, placed in random
+    }
+    return found | (
+        {RESIDUAL: (scale, error(drift))} if not known and fit.problem.family.quadratic else {}
+    )
+
+
+def _unit(fit: Fit, placed: Placed) -> float:
+    """Convert a coefficient's variance to that of a slope per unit, or of a curve at a row."""
+    block, unit = placed.block, 1.0
+    term = next(
+        t for t in fit.solution.layout.designs[placed.function].terms if t.term is block.term
+    )
+    squares = np.ones(len(block.variances))
+    for marginal, basis, part, index in zip(
+        block.term.marginals, term.bases, block.subspace.parts, block.index, strict=True
+    ):
+        if marginal.random:
+            unit /= part.dimension
+        elif part.name == "linear" and part.dimension == 1 and hasattr(basis, "span"):
+            unit /= float(np.squeeze(basis.span)) ** 2
+        else:
+            squares *= basis.variances[index]
+    return unit * float(squares.sum())

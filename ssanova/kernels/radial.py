@@ -1,0 +1,126 @@
+"""Kernels that depend on the distance between two points."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import factorial, gamma, pi
+
+import numpy as np
+from scipy.special import kv, spence
+
+from ssanova.arrays import Floats
+from ssanova.errors import SSANOVAError, check_positive
+from ssanova.kernels.functions import Kernel, compose, leibniz
+
+_TINY = 1e-100  # stands for a squared distance of zero, where logs and powers have limits
+
+
+def squared_distances(left: Floats, right: Floats) -> Floats:
+    """Return the squared distance of each row of `left` from each row of `right`."""
+    from scipy.spatial.distance import cdist
+
+    return cdist(left, right, "sqeuclidean")
+
+
+class Radial(Kernel):
+    """A function g of the squared distance s."""
+
+    @abstractmethod
+    def profile(self, squares: Floats, order: int) -> Floats:
+        """Return the derivative of g of this order, at positive s."""
+
+    def matrix(self, left: Floats, right: Floats) -> Floats:
+        squares = squared_distances(left, right)
+        return self.profile(np.maximum(squares, _TINY, out=squares), 0)
+
+    def jet(self, knots: Floats, path: Sequence[Floats]) -> list[Floats]:
+        squares = np.zeros((len(path), len(knots), len(path[0])))
+        for axis, centres in enumerate(knots.T):
+            gap = [each[:, axis] - (k == 0) * centres[:, None] for k, each in enumerate(path)]
+            squares += leibniz(gap, gap)
+        at = np.maximum(squares[0], 1e-24)
+        return compose([self.profile(at, order) for order in range(len(path))], list(squares))
+
+
+@dataclass(frozen=True)
+class Gaussian(Radial):
+    """The kernel ``exp(-r^2 / (2 length^2))``, at distance r."""
+
+    length: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_positive("length", self.length)
+
+    def profile(self, squares: Floats, order: int) -> Floats:
+        rate = -0.5 / self.length**2
+        # The floor keeps out subnormal numbers, which slow every later product.
+        return np.exp(np.maximum(rate * squares, -200)) * rate**order
+
+
+@dataclass(frozen=True)
+class Matern(Radial):
+    """The Matérn kernel ``u^nu K_nu(u)``, scaled to 1 at 0, with ``u = sqrt(2 nu) r / length``."""
+
+    length: float = 1.0
+    nu: float = 2.5
+
+    def __post_init__(self) -> None:
+        check_positive("length", self.length)
+        if check_positive("nu", self.nu) > 10:
+            raise SSANOVAError(f"nu must be at most 10, not {self.nu}. The limit is rbf().")
+
+    @property
+    def smoothness(self) -> float:  # type: ignore[override]
+        return 2 * self.nu
+
+    def profile(self, squares: Floats, order: int) -> Floats:
+        rate, nu = 2 * self.nu / self.length**2, self.nu - order
+        u = np.sqrt(rate * squares).clip(1e-20, 200)
+        factor = 2 ** (1 - self.nu) / gamma(self.nu) * (-rate / 2) ** order
+        if nu < 0 or nu % 1 != 0.5:
+            return factor * u**nu * kv(nu, u)
+        n = int(nu)
+        terms = [factorial(n + k) / factorial(k) / factorial(n - k) / 2**k for k in range(n + 1)]
+        return np.polyval(factor * np.sqrt(pi / 2) * np.array(terms), u) * np.exp(-u)
+
+
+@dataclass(frozen=True)
+class Sphere(Radial):
+    """The kernel of the squared Laplacian on the sphere, for points given as unit vectors."""
+
+    smoothness = 2.0
+
+    def profile(self, squares: Floats, order: int) -> Floats:
+        if order == 0:
+            return (1 - pi**2 / 6 + spence(squares / 4)) / (4 * pi)
+        w = np.minimum(squares / 4, 1 - 1e-5)
+        slope = np.log(w) / (1 - w)
+        return slope / (16 * pi) if order == 1 else (1 / w + slope) / (1 - w) / (64 * pi)
+
+
+@dataclass(frozen=True)
+class ThinPlateKernel(Radial):
+    """The Green's function of the thin-plate penalty: definite only against polynomials."""
+
+    dimension: int
+    order: int
+
+    @property
+    def smoothness(self) -> float:  # type: ignore[override]
+        return 2 * self.order - self.dimension + (self.dimension == 1)
+
+    def profile(self, squares: Floats, order: int) -> Floats:
+        m, half = self.order, self.dimension / 2
+        power, common = m - half, 4**m * pi**half * factorial(m - 1)
+        # The profile is s^power (a log s + b), and so is each of its derivatives.
+        if self.dimension % 2:
+            a, b = 0.0, gamma(-power) / common
+        else:
+            a, b = (-1) ** int(half + m + 1) / common / factorial(int(power)), 0.0
+        for _ in range(order):
+            a, b, power = a * power, a + b * power, power - 1
+        values = np.log(squares) if a else np.zeros(squares.shape)
+        values *= a
+        values += b
+        values *= squares if power == 1 else squares**power
+        return values

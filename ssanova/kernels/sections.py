@@ -1,0 +1,297 @@
+"""Spaces that are spanned by the sections K(z, .) of a kernel at knots z."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import combinations_with_replacement
+from math import ceil
+
+import numpy as np
+from scipy.linalg import lapack, qr, solve_triangular
+
+from ssanova.archive import archived
+from ssanova.arrays import Array, Floats
+from ssanova.errors import DataError, SSANOVAError
+from ssanova.kernels.base import (
+    Basis,
+    Covariate,
+    Local,
+    Marginal,
+    Part,
+    check_cap,
+    is_number,
+    polynomial_parts,
+)
+from ssanova.kernels.cloud import Spread, along_curve, distinct_rows, quantile_grid, thin
+from ssanova.kernels.features import principal_axes
+from ssanova.kernels.functions import Kernel, leibniz
+
+MOST_KNOTS = 2500
+_MOST_ORDERED = 240
+_STEEP = 3.1  # a decay too fast for a small basis to forecast
+_RESOLUTION = 1e-12  # of a Gram matrix's diagonal, below which a section adds nothing
+_INDEFINITE = 1e-7  # the same share, beyond which a negative eigenvalue is not rounding
+
+
+@archived
+@dataclass(frozen=True)
+class Embedding:
+    """The map from covariates to the points that a kernel takes: here a shift and a scaling."""
+
+    centre: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, covariates: Sequence[Covariate], scale: bool) -> "Embedding":
+        """Centre each covariate, and if asked to `scale` divide it by its standard deviation."""
+        columns, weights = np.array([each.values for each in covariates]), covariates[0].frequency
+        centre = np.average(columns, axis=1, weights=weights)
+        spread = np.sqrt(np.average((columns - centre[:, None]) ** 2, axis=1, weights=weights))
+        return cls(centre, spread if scale else np.ones(len(centre)))
+
+    def jet(self, path: Sequence[Sequence[Array]]) -> list[Floats]:
+        """Return the points, one in each row, and their derivatives along a path."""
+        moved = (np.column_stack(each) - (k == 0) * self.centre for k, each in enumerate(path))
+        return [each / self.scale for each in moved]
+
+
+def monomials(path: Sequence[Floats], order: int) -> list[Floats]:
+    """Return the monomials of degree below `order`, one in each row, and their derivatives."""
+    one = [np.full(len(path[0]), float(k == 0)) for k in range(len(path))]
+    axes = [[each[:, axis] for each in path] for axis in range(path[0].shape[1] * (order > 1))]
+    jets = [
+        reduce(leibniz, factors, one)
+        for degree in range(order)
+        for factors in combinations_with_replacement(axes, degree)
+    ]
+    return [np.array(each) for each in zip(*jets, strict=True)]
+
+
+@dataclass(eq=False)
+class SectionBasis(Basis):
+    """Features in the coordinates of the monomials below some `order`, then of the sections.
+
+    Attributes
+    ----------
+    decay : float
+        The power of k by which the k-th variance falls, at the fastest; 0 if there are no more.
+    """
+
+    embedding: Embedding
+    kernel: Kernel
+    knots: Floats
+    order: int
+    quantiles: Floats
+    rotation: Floats
+    variances: Floats
+    decay: float
+
+    def __post_init__(self) -> None:
+        self.width, self.cells, self.continuous = len(self.rotation), len(self.knots), True
+
+    def local(self, *values: Array) -> Local:
+        (points,) = self.embedding.jet([values])
+        stacked = np.concatenate(
+            [*monomials([points], self.order), self.kernel.matrix(self.knots, points)]
+        )
+        start = np.zeros(len(points), dtype=np.intp)
+        return Local(start, stacked, self.cells * along_curve(points, self.quantiles))
+
+    def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
+        points, start = self.embedding.jet(path), np.zeros(len(path[0][0]), dtype=np.intp)
+        pairs = zip(monomials(points, self.order), self.kernel.jet(self.knots, points), strict=True)
+        return [Local(start, np.concatenate(pair), start) for pair in pairs]
+
+    def spectrum(self, part: Part, count: int) -> Floats:
+        known = super().spectrum(part, count)
+        trusted = (len(self.variances) - part.first) // 2
+        if not (self.decay and part.truncated) or not 2 <= trusted < len(known):
+            return known
+        # A kernel that is narrow for these knots has not yet begun to fall at its final pace.
+        early = trusted // 2
+        pace = np.log(known[early - 1] / known[trusted - 1]) / np.log(trusted / early)
+        beyond = np.arange(trusted + 1, min(count, part.dimension) + 1)
+        forecast = known[trusted - 1] * (trusted / beyond) ** min(pace, self.decay)
+        return np.concatenate([known[:trusted], np.maximum(forecast, 1e-40)])
+
+
+def whitener(gram: Floats) -> Floats:
+    """Return W with W' gram W = I, on as many of the sections as rounding can tell apart."""
+    tolerance = _RESOLUTION * gram.diagonal().max()
+    factor, pivots, rank, _ = lapack.dpstrf(gram, tolerance)
+    whitening = np.zeros((len(gram), rank))
+    if rank:
+        whitening[pivots[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+    return whitening
+
+
+def require_definite(gram: Floats, name: str) -> None:
+    """Refuse a matrix that is not symmetric and positive semidefinite, up to rounding."""
+    size = np.abs(gram).max()
+    if np.abs(gram - gram.T).max() > _INDEFINITE * size:
+        raise SSANOVAError(f"The Gram matrix of {name} is not symmetric.")
+    slack = _INDEFINITE * size * np.sqrt(len(gram))
+    if lapack.dpotrf(gram + (slack + 1e-300) * np.eye(len(gram)))[1]:
+        values = np.linalg.eigvalsh(gram)
+        raise SSANOVAError(
+            f"The Gram matrix of {name} is not positive semidefinite: its eigenvalues run from "
+            f"{values[0]:.3g} to {values[-1]:.3g}. If it was rounded, add {-values[0]:.2g} or a "
+            "little more to its diagonal; if it holds distances, make a kernel of them first."
+        )
+
+
+class SectionSpace(Marginal):
+    """The space of a `kernel`, with the polynomials below some `order` projected out of it.
+
+    The projection is over the data, as in Gu and Wahba (1993), whatever the measure. Polynomials
+    other than the constant are free.
+    """
+
+    joint = True
+    _saved = (*Marginal._saved, "kernel", "_limits")
+
+    kernel: Kernel
+    order = 1
+    _conditional = False  # whether the kernel is definite only against the polynomials
+    _decay = np.inf
+
+    @classmethod
+    def accepts(cls, covariates: Sequence[Covariate]) -> bool:
+        return all(map(is_number, covariates))
+
+    def __init__(
+        self, label: str, covariates: Sequence[Covariate], embedding: Embedding, cap: object
+    ) -> None:
+        super().__init__(label, covariates)
+        self._embedding, self._cap = embedding, check_cap(label, cap)
+        columns = [each.values for each in covariates]
+        self._limits = np.array([(each.min(), each.max()) for each in columns], dtype=float)
+        points, shares = distinct_rows(embedding.jet([columns])[0], covariates[0].frequency)
+        if len(points) == 1:
+            raise DataError(f"{label} needs values that vary, but all the rows are at one point.")
+        self._distinct = len(points)
+        self._nodes, self._shares = self._pool(points, shares)
+        self._spread, self._quantiles = Spread(self._shares, self._gaps), quantile_grid(self._nodes)
+        self.breadth = (1, 8, 12)[min(len(covariates), 3) - 1]
+
+    def _pool(self, points: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        return thin(points, shares)
+
+    @cached_property
+    def _axes(self) -> Floats:
+        return np.ascontiguousarray(self._nodes.T)
+
+    def _gaps(self, node: int) -> Floats:
+        """Return the squared distance of each node from one of them."""
+        differences = self._axes - self._nodes[node][:, None]
+        return np.einsum("ij,ij->j", differences, differences)
+
+    def _use(self, kernel: Kernel, order: int = 1) -> None:
+        self.kernel, self.order, self._bases = kernel, order, dict[int, SectionBasis]()
+        self.parts = polynomial_parts(len(self.variables), order)
+        free = sum(part.dimension for part in self.parts)
+        rank = min(self._distinct - 1 - free, self._cap - free)
+        if rank > 0:
+            self.parts += (Part("smooth", 1 + free, rank, True, order > 1, truncated=True),)
+
+    @property
+    def rough(self) -> bool:
+        return True
+
+    @property
+    def smoothness(self) -> float:
+        return self.kernel.smoothness
+
+    def size_for(self, features: int) -> int:
+        free = sum(part.dimension for part in self.parts if not part.penalised)
+        count = min(ceil(1.1 * features) + 3, MOST_KNOTS) + free
+        return len(self._nodes) if len(self._nodes) <= 1.25 * count else count
+
+    def covers(self, *values: Array) -> Array:
+        low, high = self._limits.T[:, :, None]
+        margin = 0.05 * (high - low)
+        return ((values >= low - margin) & (values <= high + margin)).all(axis=0)
+
+    def check(self, *values: Array) -> str:
+        inside = self.covers(*values).all()
+        return "" if inside else f"{self.label} is extrapolated beyond the range of the data."
+
+    def basis(self, size: int) -> SectionBasis:
+        if size not in self._bases:
+            # A large basis is used nearly whole, so its features need not be the principal ones.
+            plain = size > _MOST_ORDERED and self._decay < _STEEP and self._cap > self._distinct
+            guide = (self._largest_ordered or self.basis(_MOST_ORDERED)) if plain else None
+            self._bases[size] = self._build(self._nodes[self._spread.first(size)], guide)
+        return self._bases[size]
+
+    @property
+    def _largest_ordered(self) -> SectionBasis | None:
+        sizes = [size for size in self._bases if _MOST_ORDERED // 3 < size <= _MOST_ORDERED]
+        return self._bases[max(sizes)] if sizes else None
+
+    def basis_at(self, *values: Array) -> SectionBasis:
+        return self._build(distinct_rows(self._embedding.jet([values])[0], None)[0], None)
+
+    def _build(self, knots: Floats, guide: SectionBasis | None) -> SectionBasis:
+        """Order the features by variance or, given a `guide`, take its forecast of that."""
+        roots = np.sqrt(self._shares)
+        orthonormal, free = self._polynomials(roots)
+        smooth, sections = self._whiten(knots), self.kernel.matrix(self._nodes, knots)
+        exhausted = smooth.shape[1] < len(knots) - len(free) or len(knots) == self._distinct
+        along = (orthonormal.T * roots) @ sections
+        if guide:
+            variances = guide.spectrum(self.parts[-1], smooth.shape[1])
+            smooth = smooth[:, : len(variances)]
+        else:
+            residuals = sections * roots[:, None] - orthonormal @ along
+            variances, directions = self._order_features(residuals @ smooth)
+            smooth = smooth @ directions
+        rotation = np.block(
+            [[free, -free @ along @ smooth], [np.zeros((len(knots), len(free))), smooth]]
+        )
+        return SectionBasis(
+            self._embedding, self.kernel, knots, self.order, self._quantiles, rotation,
+            np.concatenate([np.ones(len(free)), variances]), 0.0 if exhausted else self._decay,
+        )  # fmt: skip
+
+    def _order_features(self, weighted: Floats) -> tuple[Floats, Floats]:
+        if not self.parts[-1].penalised:
+            return np.empty(0), np.empty((weighted.shape[1], 0))
+        if not weighted.size or not np.abs(weighted).max() > 0:
+            raise DataError(f"{self.label} is constant over the data, so it can explain nothing.")
+        variances, directions = principal_axes(weighted, self.parts[-1].dimension)
+        kept = variances > 1e-20 * variances[0]
+        return variances[kept], directions[:, kept]
+
+    def _polynomials(self, roots: Floats) -> tuple[Floats, Floats]:
+        """Return weighted orthonormal polynomials at the nodes, and their coefficients."""
+        weighted = monomials([self._nodes], self.order)[0].T * roots[:, None]
+        orthonormal, triangle = np.linalg.qr(weighted)
+        pivots = triangle.diagonal()
+        if (np.abs(pivots) < 1e-9 * np.linalg.norm(weighted, axis=0)).any():
+            raise DataError(
+                f"The points of {self.label} lie on one line or surface, so its free polynomials "
+                "are collinear. Drop a covariate that the others determine, or lower m."
+            )
+        signs = np.sign(pivots)
+        return orthonormal * signs, solve_triangular(triangle, np.diag(signs))
+
+    def _whiten(self, knots: Floats) -> Floats:
+        """Return the coefficients on the sections of functions that are orthonormal."""
+        gram = self.kernel.matrix(knots, knots)
+        if not self._conditional:
+            return whitener(gram)
+        # The coefficients must annihilate the polynomials, so a few of them follow from the rest.
+        annulled = monomials([knots], self.order)[0]
+        pivots = qr(annulled, mode="r", pivoting=True)[1]
+        bound, rest = pivots[: len(annulled)], np.sort(pivots[len(annulled) :])
+        whitening = np.zeros((len(knots), 0))
+        if len(rest):
+            following = -np.linalg.lstsq(annulled[:, bound], annulled[:, rest])[0]
+            half = gram[np.ix_(rest, bound)] + following.T @ gram[np.ix_(bound, bound)] / 2
+            reduced = gram[rest][:, rest]
+            reduced += np.hstack([half, following.T]) @ np.vstack([following, half.T])
+            own = whitener(reduced)
+            whitening = np.empty((len(knots), own.shape[1]))
+            whitening[rest], whitening[bound] = own, following @ own
+        return whitening
