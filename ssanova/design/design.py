@@ -107,8 +107,13 @@ class Design:
         self.sizes, self.ranks, self.nesting, self.given = sizes, ranks, nesting, given or {}
         self.size, self.terms, self.blocks = 0, list[TermDesign](), list[Block]()
         for term in sorted(terms, key=nesting.holds) if nesting else terms:
-            bases = (m.basis(n) for m, n in zip(term.marginals, sizes.get(term, ()), strict=True))
-            self._add(self.given.get(term) or lay_out_term(term, tuple(bases), ranks, self.size))
+            self._add(
+                self.given.get(term) or lay_out_term(term, self._bases(term), ranks, self.size)
+            )
+
+    def _bases(self, term: Term) -> tuple[Basis, ...]:
+        pairs = zip(term.marginals, self.sizes[term], strict=True)
+        return tuple(m.basis(n) if len(term.marginals) > 1 else m.basis_alone(n) for m, n in pairs)
 
     @classmethod
     def of(cls, terms: Iterable[TermDesign], nesting: Nesting | None = None) -> "Design":
@@ -128,6 +133,10 @@ class Design:
         """Which columns are penalised."""
         flags = [block.subspace.penalised for block in self.blocks]
         return np.repeat(flags, [len(block.variances) for block in self.blocks])
+
+    def term_of(self, term: Term) -> TermDesign:
+        """Return the features of one term."""
+        return next(each for each in self.terms if each.term is term)
 
     def keeping(self, terms: Collection[Term]) -> "Design":
         """Return the design of only these terms, each with the features that it has here."""

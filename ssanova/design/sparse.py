@@ -43,6 +43,8 @@ def _pays(designs: Sequence[Design], rows: int) -> bool:
     dense = rows * pairs * sum(map(dense_row_cost, designs))
     if rows < _FEWEST_ROWS or dense < _FEWEST_OPERATIONS:
         return False
+    if not all(basis.linear for design in designs for term in design.terms for basis in term.bases):
+        return False
     size = sum(_coordinate_count(term) for design in designs for term in design.terms)
     rotating = size**2 * (3 + max(design.size for design in designs) / 100)
     return (

@@ -1,10 +1,11 @@
 """Fit a problem: start small, tune, and grow the design until the fit is the exact one."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, Indices
 from ssanova.design.design import Design, initial_design
 from ssanova.design.nesting import choose_nesting
 from ssanova.design.subsets import Representers
@@ -16,7 +17,7 @@ from ssanova.fitting.direct import DirectSearch
 from ssanova.fitting.factorisation import Factorisation
 from ssanova.fitting.growth import grow
 from ssanova.fitting.laplace import Laplace
-from ssanova.fitting.layout import lay_out
+from ssanova.fitting.layout import Layout, lay_out
 from ssanova.fitting.newton import Outcome, Status, minimise, sketch
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem, Tuning
@@ -45,6 +46,15 @@ _ROUGH_ROUNDS = (3000, 30_000)
 _NOISE_FREE = 1e-12  # share of the deviance left, below which a larger design is pointless
 
 
+class Refined(NamedTuple):
+    """A layout with a feature more before each of some `places`, and the variances of those."""
+
+    layout: Layout
+    coefficients: Floats
+    variances: Floats
+    places: Indices
+
+
 @dataclass(frozen=True)
 class Fit:
     """A solution, and what is known about how it was reached.
@@ -63,6 +73,10 @@ class Fit:
         The orders and length scales that were chosen, which `problem` has.
     rho_error : float
         The standard error of Fisher's z of the autocorrelation, if that was estimated.
+    refined : Refined or None
+        An improvement on the solution's coefficients, which the `residuals` are then those of.
+    passes : Passes or None
+        Those of the fit, until their cached rows are let go.
     """
 
     problem: Problem
@@ -76,6 +90,8 @@ class Fit:
     stunted: list[str] = field(default_factory=list)
     settings: dict[str, float] = field(default_factory=dict)
     rho_error: float = 0.0
+    refined: Refined | None = None
+    passes: Passes | None = None
 
 
 @dataclass
@@ -128,7 +144,17 @@ def refit(passes: Passes, tuning: Tuning, near: Fit) -> Fit:
         if status is Status.CONVERGED and (solution.block_edf <= roomy).all():
             residuals = examine(passes, solution.coefficients, with_spectra=False)
             criterion = search.criterion.reported(solution)
-            return Fit(problem, solution, search, status, criterion, point.score, residuals, False)
+            return Fit(
+                problem,
+                solution,
+                search,
+                status,
+                criterion,
+                point.score,
+                residuals,
+                False,
+                passes=passes,
+            )
     return fit(problem, tuning, earlier)
 
 
@@ -320,7 +346,17 @@ def _fit_stage(stage: _Stage, rho: Floats, tuning: Tuning, direct: bool = False)
         criterion = search.criterion.reported(outcome.point.solution)
     (solution, score), status = outcome
     residuals = examine(passes, solution.coefficients)
-    return Fit(passes.problem, solution, search, status, criterion, score, residuals, stage.exact)
+    return Fit(
+        passes.problem,
+        solution,
+        search,
+        status,
+        criterion,
+        score,
+        residuals,
+        stage.exact,
+        passes=passes,
+    )
 
 
 def _first_point(search: Search, quadratic: Quadratic, rho: Floats) -> Point:

@@ -11,8 +11,10 @@ from ssanova.arrays import Floats, Indices
 from ssanova.design.design import Block, Design, largest_products, size_excess
 from ssanova.design.terms import Term
 from ssanova.design.variables import SHARES
+from ssanova.fitting.layout import Placed
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.solution import Solution
+from ssanova.kernels import SectionSpace
 
 # What the features left out may add to a term's variance and squared bias, as shares of the former.
 _ALLOWED = np.array([[0.013], [0.012**2]])
@@ -22,6 +24,7 @@ _HEADROOM = 1.15
 _MOST_GROWTH = 4
 _MOST_RANK = 2000
 _PER_REGION = 5
+_FAINT, _CHEAP_RANK = 0.05, 130  # a feature's edf, and a rank, past which `refine` can take over
 
 
 class Growth(NamedTuple):
@@ -64,7 +67,11 @@ def grow(
         hidden = _hidden(shares, energy / noise, rank)
         if any(marginal.breadth > 1 for marginal in block.term.marginals):
             hidden = max(hidden, _diffuse(energy / noise, rank))
-        needed = max(min(_enough(losses), _MOST_GROWTH * (1 + 2 * block.term.rough) * rank), hidden)
+        enough = _enough(losses)
+        if is_refined(design, block, problem):
+            visible = max(_enough(losses[:1] / 2), int(np.count_nonzero(shares > _FAINT)))
+            enough = min(enough, max(visible, _CHEAP_RANK))
+        needed = max(min(enough, _MOST_GROWTH * rank), hidden)
         needed = needed if needed < resolved else max(resolved, rank)
         if needed > rank:
             wanting[block.term.label] = True
@@ -87,7 +94,7 @@ def grow(
     return Growth(designs, [])
 
 
-def omitted_variance(solution: Solution) -> Floats:
+def omitted_variance(solution: Solution, problem: Problem) -> Floats:
     """Return the variance to add to each coefficient, at unit dispersion, for features left out.
 
     A rough term has a long tail of features that barely move the fit, and yet widen its intervals.
@@ -97,11 +104,28 @@ def omitted_variance(solution: Solution) -> Floats:
     for placed, rho in zip(layout.penalised, solution.rho, strict=True):
         block, design = placed.block, layout.designs[placed.function]
         kept, rank = block.variances, len(block.variances)
-        if block.term.rough and not _is_whole(design, block):
+        if block.term.rough and not (
+            _is_whole(design, block) or is_refined(design, block, problem)
+        ):
             missing = max(_candidates(design, block)[1].sum() - kept.sum(), 0)
             middle = slice(rank // 6, rank // 2 + 1)
             added[placed.columns][middle] = missing / kept[middle].sum() * np.exp(-rho)
     return added
+
+
+def is_refined(design: Design, block: Block, problem: Problem) -> bool:
+    """Tell whether a block is a kernel's main effect, whose faint features one step recovers."""
+    space, *others = block.term.marginals
+    alone = isinstance(space, SectionSpace) and not (others or space.capped)
+    return alone and not _is_whole(design, block) and SHARES not in problem.encoded
+
+
+def omitted_edf(solution: Solution, placed: Placed) -> float:
+    """Return the degrees of freedom that the features left out of a block would take."""
+    design, block = solution.layout.designs[placed.function], placed.block
+    pivot = solution.penalty[placed.columns.start] / solution.quadratic.totals[placed.function]
+    left = _candidates(design, block)[1][len(block.variances) :]
+    return float((left / (left + pivot)).sum())
 
 
 def _is_whole(design: Design, block: Block) -> bool:
@@ -119,7 +143,7 @@ def _copies(block: Block) -> int:
 
 def _candidates(design: Design, block: Block) -> tuple[Indices, Floats]:
     """List one random level's features in order, well beyond those that the bases hold."""
-    bases = next(term.bases for term in design.terms if term.term is block.term)
+    bases = design.term_of(block.term).bases
     reach = 16 if sum(part.truncated for part in block.subspace.parts) == 1 else 2
     spectra = [
         basis.spectrum(part, 1 if marginal.random else reach * len(basis.variances))

@@ -42,6 +42,13 @@ class Conditioner:
     transform: Floats
     null: Floats
 
+    def with_columns(self, places: Sequence[int]) -> "Conditioner":
+        """Return the same change of a design that has new, unchanged columns at these places."""
+        at = np.sort(np.array(places, dtype=np.intp))
+        transform = np.insert(np.insert(self.transform, at, 0, axis=0), at, 0, axis=1)
+        transform[at + np.arange(len(at)), at + np.arange(len(at))] = 1
+        return Conditioner(transform, np.insert(self.null, at, 0, axis=0))
+
 
 @archived
 class Layout:

@@ -11,7 +11,6 @@ from ssanova.fitting import engine
 from ssanova.fitting.criteria import REML
 from ssanova.fitting.engine import Fit
 from ssanova.fitting.newton import Status
-from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem, Tuning
 from ssanova.fitting.serial import SerialProblem
 from ssanova.kernels import Marginal
@@ -75,17 +74,14 @@ class _Trials:
         self._problem, self._tuning = problem, tuning
         self._scores: dict[tuple[float, ...], float] = {}
         self._best: tuple[Settings, Fit] | None = None
-        self._passes: Passes | None = None
 
     def fit(self, settings: Settings) -> Fit:
         """Fit at these settings; if only the correlation has moved, on the best fit's rows."""
         known, near = self._best or ({}, None)
         if near and known == settings:
             return near
-        if near and all(known[key] == settings[key] for key in settings if key != RHO):
-            if not self._passes or self._passes.layout is not near.solution.layout:
-                self._passes = Passes(near.problem, near.solution.layout)
-            moved = self._passes.with_problem(near.problem.with_rho(settings[RHO]))
+        if near and near.passes and all(known[k] == settings[k] for k in settings if k != RHO):
+            moved = near.passes.with_problem(near.problem.with_rho(settings[RHO]))
             return engine.refit(moved, self._tuning, near)
         spaces = {m: m.turned(value) for m, value in settings.items() if isinstance(m, Marginal)}
         turned = {each: each.replacing(spaces) for each in self._problem.specifications}

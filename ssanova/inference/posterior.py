@@ -66,16 +66,21 @@ def build_posterior(
         roots = [np.sqrt(scale) * root]
     if unconditional and fit.search.bounds.movable.any():
         roots.append(smoothing_uncertainty(solution, fit.search))
-    roots.append(_diagonal_root(scale * omitted_variance(solution)))
-    layout, root = solution.layout, np.hstack([np.sqrt(scale) * own, *roots])
+    roots.append(_diagonal_root(scale * omitted_variance(solution, fit.problem)))
+    layout, root = solution.layout, _placed(fit, np.hstack([np.sqrt(scale) * own, *roots]))
+    coefficients = layout.restore(solution.coefficients)
+    if fit.refined:
+        layout, coefficients, variances, _ = fit.refined
+        root = np.hstack([root, _diagonal_root(scale * variances)])
     return Posterior(
-        layout,
-        fit.problem.specifications,
-        layout.restore(solution.coefficients),
-        layout.restore(root),
-        df,
-        slice(0, own.shape[1]),
+        layout, fit.problem.specifications, coefficients, root, df, slice(0, own.shape[1])
     )
+
+
+def _placed(fit: Fit, working: Floats) -> Floats:
+    """Map a root from the solution's working coefficients to those of the posterior."""
+    root = fit.solution.layout.restore(working)
+    return np.insert(root, fit.refined.places, 0, axis=0) if fit.refined else root
 
 
 def build_prior(posterior: Posterior, variances: Mapping[str, float]) -> Posterior:
@@ -110,6 +115,6 @@ def band_allowance(fit: Fit, scale: float) -> Floats:
     wide = (rougher.solution if rougher else solution).factorisation.root
     kept = solution.layout.kept
     share = solve_triangular(wide[kept], solution.factorisation.root[kept])
-    return solution.layout.restore(
-        np.sqrt(scale) * wide @ symmetric_root(np.eye(len(share)) - share @ share.T)
+    return _placed(
+        fit, np.sqrt(scale) * wide @ symmetric_root(np.eye(len(share)) - share @ share.T)
     )

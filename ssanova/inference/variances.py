@@ -50,9 +50,7 @@ def variance_components(fit: Fit, scale: float, known: bool) -> dict[str, tuple[
 def _unit(fit: Fit, placed: Placed) -> float:
     """Convert a coefficient's variance to that of a slope per unit, or of a curve at a row."""
     block, unit = placed.block, 1.0
-    term = next(
-        t for t in fit.solution.layout.designs[placed.function].terms if t.term is block.term
-    )
+    term = fit.solution.layout.designs[placed.function].term_of(block.term)
     squares = np.ones(len(block.variances))
     for marginal, basis, part, index in zip(
         block.term.marginals, term.bases, block.subspace.parts, block.index, strict=True

@@ -104,6 +104,8 @@ class Basis(ABC):
         The length of the line of positions.
     continuous : bool
         Whether a fraction of a cell means anything.
+    linear : bool
+        Whether `features` does nothing but apply the rotation.
     """
 
     rotation: Floats
@@ -111,6 +113,7 @@ class Basis(ABC):
     width: int
     cells: int
     continuous: bool = False
+    linear: bool = True
 
     def __init_subclass__(cls) -> None:
         archived(cls)
@@ -202,6 +205,10 @@ class Marginal(ABC):
     @abstractmethod
     def basis(self, size: int) -> Basis:
         """Return a basis of about `size` features, or all of them if the space is finite."""
+
+    def basis_alone(self, size: int) -> Basis:
+        """Return a basis for a main effect, which need not suit products with other features."""
+        return self.basis(size)
 
     def basis_at(self, *values: Array) -> Basis:
         """Return a basis that holds the representers of these values."""

@@ -81,18 +81,17 @@ class CustomSpace(SectionSpace):
         super().__init__(label, covariates, Embedding(np.zeros(count), np.ones(count)), k)
         self._use(self.kernel)
         if not isinstance(self.kernel, _Lookup):
-            sample = self._nodes[self._spread.first(300)]
+            sample = self.nodes[self._spread.first(300)]
             require_definite(self.kernel.matrix(sample, sample), name)
 
     def _gaps(self, node: int) -> Floats:
         """Measure by the kernel itself, since the covariates may be in any units."""
-        sections = self.kernel.matrix(self._nodes[[node]], self._nodes)[0]
+        sections = self.kernel.matrix(self.nodes[[node]], self.nodes)[0]
         return np.maximum(self._norms + self._norms[node] - 2 * sections, 0)
 
     @cached_property
     def _norms(self) -> Floats:
-        blocks = np.array_split(self._nodes, -(-len(self._nodes) // 64))
-        return np.concatenate([self.kernel.matrix(block, block).diagonal() for block in blocks])
+        return self.kernel.diagonal(self.nodes)
 
     def _pool(self, points: Floats, shares: Floats) -> tuple[Floats, Floats]:
         return (

@@ -51,6 +51,11 @@ class Kernel(ABC):
         ]
         return self.matrix(*(each.reshape(len(each), -1) for each in points))
 
+    def diagonal(self, points: Floats) -> Floats:
+        """Return the kernel of each point with itself."""
+        blocks = np.array_split(points, -(-len(points) // 64))
+        return np.concatenate([self.matrix(block, block).diagonal() for block in blocks])
+
     def jet(self, knots: Floats, path: Sequence[Floats]) -> list[Floats]:
         """Return the kernel of knots with moving points, and its derivatives along the path.
 

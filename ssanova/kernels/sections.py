@@ -27,7 +27,7 @@ from ssanova.kernels.features import principal_axes
 from ssanova.kernels.functions import Kernel, leibniz
 
 MOST_KNOTS = 2500
-_MOST_ORDERED = 240
+_FEWEST_TO_FORECAST = 100
 _STEEP = 3.1  # a decay too fast for a small basis to forecast
 _RESOLUTION = 1e-12  # of a Gram matrix's diagonal, below which a section adds nothing
 _INDEFINITE = 1e-7  # the same share, beyond which a negative eigenvalue is not rounding
@@ -91,16 +91,17 @@ class SectionBasis(Basis):
 
     def local(self, *values: Array) -> Local:
         (points,) = self.embedding.jet([values])
-        stacked = np.concatenate(
-            [*monomials([points], self.order), self.kernel.matrix(self.knots, points)]
-        )
-        start = np.zeros(len(points), dtype=np.intp)
-        return Local(start, stacked, self.cells * along_curve(points, self.quantiles))
+        position = self.cells * along_curve(points, self.quantiles)
+        return Local(np.zeros(len(points), dtype=np.intp), self.coordinates(points), position)
+
+    def coordinates(self, points: Floats) -> Floats:
+        """Evaluate the coordinates at embedded points."""
+        return np.vstack([*monomials([points], self.order), self.kernel.matrix(self.knots, points)])
 
     def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
         points, start = self.embedding.jet(path), np.zeros(len(path[0][0]), dtype=np.intp)
         pairs = zip(monomials(points, self.order), self.kernel.jet(self.knots, points), strict=True)
-        return [Local(start, np.concatenate(pair), start) for pair in pairs]
+        return [Local(start, np.vstack(pair), start) for pair in pairs]
 
     def spectrum(self, part: Part, count: int) -> Floats:
         known = super().spectrum(part, count)
@@ -145,6 +146,11 @@ class SectionSpace(Marginal):
 
     The projection is over the data, as in Gu and Wahba (1993), whatever the measure. Polynomials
     other than the constant are free.
+
+    Attributes
+    ----------
+    nodes, shares : ndarray
+        The distinct points of the data, pooled if there are very many, and their weights.
     """
 
     joint = True
@@ -170,8 +176,8 @@ class SectionSpace(Marginal):
         if len(points) == 1:
             raise DataError(f"{label} needs values that vary, but all the rows are at one point.")
         self._distinct = len(points)
-        self._nodes, self._shares = self._pool(points, shares)
-        self._spread, self._quantiles = Spread(self._shares, self._gaps), quantile_grid(self._nodes)
+        self.nodes, self.shares = self._pool(points, shares)
+        self._spread, self._quantiles = Spread(self.shares, self._gaps), quantile_grid(self.nodes)
         self.breadth = (1, 8, 12)[min(len(covariates), 3) - 1]
 
     def _pool(self, points: Floats, shares: Floats) -> tuple[Floats, Floats]:
@@ -179,15 +185,16 @@ class SectionSpace(Marginal):
 
     @cached_property
     def _axes(self) -> Floats:
-        return np.ascontiguousarray(self._nodes.T)
+        return np.ascontiguousarray(self.nodes.T)
 
     def _gaps(self, node: int) -> Floats:
         """Return the squared distance of each node from one of them."""
-        differences = self._axes - self._nodes[node][:, None]
+        differences = self._axes - self.nodes[node][:, None]
         return np.einsum("ij,ij->j", differences, differences)
 
     def _use(self, kernel: Kernel, order: int = 1) -> None:
-        self.kernel, self.order, self._bases = kernel, order, dict[int, SectionBasis]()
+        self.kernel, self.order = kernel, order
+        self._bases, self._plain = dict[int, SectionBasis](), dict[int, SectionBasis]()
         self.parts = polynomial_parts(len(self.variables), order)
         free = sum(part.dimension for part in self.parts)
         rank = min(self._distinct - 1 - free, self._cap - free)
@@ -205,7 +212,7 @@ class SectionSpace(Marginal):
     def size_for(self, features: int) -> int:
         free = sum(part.dimension for part in self.parts if not part.penalised)
         count = min(ceil(1.1 * features) + 3, MOST_KNOTS) + free
-        return len(self._nodes) if len(self._nodes) <= 1.25 * count else count
+        return len(self.nodes) if len(self.nodes) <= 1.25 * count else count
 
     def covers(self, *values: Array) -> Array:
         low, high = self._limits.T[:, :, None]
@@ -218,25 +225,27 @@ class SectionSpace(Marginal):
 
     def basis(self, size: int) -> SectionBasis:
         if size not in self._bases:
-            # A large basis is used nearly whole, so its features need not be the principal ones.
-            plain = size > _MOST_ORDERED and self._decay < _STEEP and self._cap > self._distinct
-            guide = (self._largest_ordered or self.basis(_MOST_ORDERED)) if plain else None
-            self._bases[size] = self._build(self._nodes[self._spread.first(size)], guide)
+            self._bases[size] = self._build(self.nodes[self._spread.first(size)], None)
         return self._bases[size]
 
-    @property
-    def _largest_ordered(self) -> SectionBasis | None:
-        sizes = [size for size in self._bases if _MOST_ORDERED // 3 < size <= _MOST_ORDERED]
-        return self._bases[max(sizes)] if sizes else None
+    def basis_alone(self, size: int) -> SectionBasis:
+        """Skip the ordering of a large basis's features, since a main effect uses nearly all."""
+        smaller = [each for each in self._bases if _FEWEST_TO_FORECAST <= each < size]
+        if not smaller or self._decay > _STEEP or self.capped:
+            return self.basis(size)
+        if size not in self._plain:
+            guide = self._bases[max(smaller)]
+            self._plain[size] = self._build(self.nodes[self._spread.first(size)], guide)
+        return self._plain[size]
 
     def basis_at(self, *values: Array) -> SectionBasis:
         return self._build(distinct_rows(self._embedding.jet([values])[0], None)[0], None)
 
     def _build(self, knots: Floats, guide: SectionBasis | None) -> SectionBasis:
         """Order the features by variance or, given a `guide`, take its forecast of that."""
-        roots = np.sqrt(self._shares)
-        orthonormal, free = self._polynomials(roots)
-        smooth, sections = self._whiten(knots), self.kernel.matrix(self._nodes, knots)
+        roots = np.sqrt(self.shares)
+        orthonormal, free = self.polynomials(roots)
+        smooth, sections = self._whiten(knots), self.kernel.matrix(self.nodes, knots)
         exhausted = smooth.shape[1] < len(knots) - len(free) or len(knots) == self._distinct
         along = (orthonormal.T * roots) @ sections
         if guide:
@@ -254,6 +263,11 @@ class SectionSpace(Marginal):
             np.concatenate([np.ones(len(free)), variances]), 0.0 if exhausted else self._decay,
         )  # fmt: skip
 
+    @property
+    def capped(self) -> bool:
+        """Whether the user has limited the rank."""
+        return self._cap < self._distinct
+
     def _order_features(self, weighted: Floats) -> tuple[Floats, Floats]:
         if not self.parts[-1].penalised:
             return np.empty(0), np.empty((weighted.shape[1], 0))
@@ -263,9 +277,9 @@ class SectionSpace(Marginal):
         kept = variances > 1e-20 * variances[0]
         return variances[kept], directions[:, kept]
 
-    def _polynomials(self, roots: Floats) -> tuple[Floats, Floats]:
+    def polynomials(self, roots: Floats) -> tuple[Floats, Floats]:
         """Return weighted orthonormal polynomials at the nodes, and their coefficients."""
-        weighted = monomials([self._nodes], self.order)[0].T * roots[:, None]
+        weighted = monomials([self.nodes], self.order)[0].T * roots[:, None]
         orthonormal, triangle = np.linalg.qr(weighted)
         pivots = triangle.diagonal()
         if (np.abs(pivots) < 1e-9 * np.linalg.norm(weighted, axis=0)).any():

@@ -144,11 +144,11 @@ class _Stationary(SectionSpace):
         if length is not None:
             self._use(self._kernel(check_positive(f"The length of {self.label}", length)))
             return
-        sample = self._nodes[self._spread.first(200)]
+        sample = self.nodes[self._spread.first(200)]
         gaps = np.sqrt(squared_distances(sample, sample))
         spacing = np.median(np.sort(gaps, axis=1)[:, 1])
         finest = spacing / 2 * (len(sample) / self._distinct) ** (1 / min(len(self.variables), 2))
-        typical = np.sqrt(self._shares @ (self._nodes**2).sum(axis=1))
+        typical = np.sqrt(self.shares @ (self.nodes**2).sum(axis=1))
         self.dial = Dial("length", (typical,), (min(finest, typical / 2), 5 * gaps.max()))
         self._use(self._kernel(typical))
 

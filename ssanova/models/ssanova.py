@@ -13,6 +13,7 @@ from ssanova.families.base import resolve_family
 from ssanova.fitting import engine, outer
 from ssanova.fitting.layout import lay_out
 from ssanova.fitting.problem import Problem, Tuning
+from ssanova.fitting.refinement import refine
 from ssanova.frame.table import Table
 from ssanova.inference.parameters import parameter_map
 from ssanova.models.binding import Binding, Options, bind
@@ -201,7 +202,7 @@ class SSANOVA:
         if tuning.basis:
             tuning = replace(tuning, basis=tuning.basis.among(self._binding.sample.used))
         with serial_blas():
-            return outer.fit(self._problem, tuning)
+            return refine(outer.fit(self._problem, tuning))
 
     @cached_property
     def _smoothing_labels(self) -> dict[str, list[str]]:

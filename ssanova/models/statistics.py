@@ -7,6 +7,7 @@ import numpy as np
 
 from ssanova.archive import archived
 from ssanova.fitting.engine import Fit
+from ssanova.fitting.growth import omitted_edf
 from ssanova.fitting.newton import Status
 from ssanova.fitting.problem import Tuning
 from ssanova.fitting.serial import SerialProblem
@@ -67,10 +68,12 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
     edf, constants = dict[str, float](), 0.0
     for placed in layout.blocks:
         share = max(float(solution.column_edf[placed.columns].sum()), 0.0)
+        if fit.refined and placed.columns.stop in fit.refined.places:
+            share += omitted_edf(solution, placed)
         edf[placed.term_label] = edf.get(placed.term_label, 0.0) + share
         constants += 0 if placed.block.index.any() else share
     deviance = fit.residuals.deviance if problem.family.quadratic else rows.deviance()
-    spare = max(problem.observations - solution.edf, 1e-6)
+    spare = max(problem.observations - sum(edf.values()), 1e-6)
     scale = tuning.scale or (deviance if problem.family.quadratic else rows.pearson()) / spare
     # As in statsmodels, a Gaussian likelihood is taken at its maximum over the variance.
     likeliest = deviance / problem.observations if problem.family.quadratic else scale
