@@ -24,7 +24,7 @@ from tests.conftest import assert_same_fit, fit, make_table
 )
 def test_every_operation_agrees(table, terms):
     problem = ss.SSANOVA(f"y ~ {terms}", table)._problem
-    design = initial_design(problem.specifications[0].terms, len(table), 1, False)
+    design = initial_design(problem.specifications[0].terms, len(table), 1, False, None, {})
     encoded = problem.encoded | {"x": np.linspace(-1, 2, len(table))}  # beyond the domain too
     local = sparse.SparseCoordinates(design)
     rows, twin = (local.rows(encoded, len(table)) for _ in range(2))

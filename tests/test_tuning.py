@@ -129,7 +129,7 @@ def test_slopes_and_profiles_match_fresh_solutions(table, kind, scale):
             criterion.score(profile), list(map(criterion.score, fresh)), atol=1e-5
         )
         moved = np.array([each.coefficients - at(0).coefficients for each in fresh]).T
-        np.testing.assert_allclose(profile.changes(), moved, rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(profile.changes(slice(None)), moved, rtol=1e-5, atol=1e-5)
 
 
 def test_fixing_some_smoothing_parameters(table):

@@ -212,8 +212,11 @@ def initial_design(
     sizes, ranks = {}, {}
     for term in terms:
         curves = sum(any(part.truncated for part in m.parts) for m in term.marginals)
-        features = ceil(max(13, 3 * pace, spare) if curves == 1 else max(13, 1.5 * pace))
-        sizes[term] = tuple(m.size_for(features * m.breadth) for m in term.marginals)
+        features = ceil(max(13, (3 if curves == 1 else 1.5) * pace))
+        sizes[term] = tuple(
+            m.size_for(max(features * m.breadth, ceil(spare) if curves == 1 else 0))
+            for m in term.marginals
+        )
         for subspace in (each for each in term.subspaces if each.penalised):
             pairs = list(zip(term.marginals, subspace.parts, strict=True))
             width = prod(m.breadth if part.truncated else part.dimension for m, part in pairs)

@@ -4,7 +4,7 @@ A row is held as runs of four neighbouring coordinates. The work for each row th
 the formula alone and not on the number of knots, and no covariate is rounded.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate, pairwise
@@ -15,9 +15,10 @@ import numpy as np
 from scipy.linalg import khatri_rao
 
 from ssanova.arrays import Array, Floats
-from ssanova.design.coordinates import Coordinates, Rows, dense_row_cost
+from ssanova.design.coordinates import Coordinates, DenseCoordinates, Rows, dense_row_cost
 from ssanova.design.design import Design, TermDesign
 from ssanova.design.levels import feature_coordinates
+from ssanova.design.unrotated import UnrotatedCoordinates, is_wide
 from ssanova.design.variables import Encoded
 from ssanova.kernels import Basis
 from ssanova.kernels.piecewise import SplineBasis
@@ -33,9 +34,13 @@ _STRIP = 64
 
 def choose_coordinates(designs: Sequence[Design], rows: int) -> dict[Design, Coordinates]:
     """Return each design's coordinates, all of the kind in which a pass is faster."""
-    sparse = not any(design.nesting for design in designs) and _pays(designs, rows)
-    kind: Callable[[Design], Coordinates] = SparseCoordinates if sparse else feature_coordinates
-    return {design: kind(design) for design in dict.fromkeys(designs)}
+    distinct = dict.fromkeys(designs)
+    if any(design.nesting for design in designs):
+        return {design: feature_coordinates(design) for design in distinct}
+    if any(is_wide(term, rows) for design in distinct for term in design.terms):
+        return {design: UnrotatedCoordinates(design, rows) for design in distinct}
+    kind = SparseCoordinates if _pays(designs, rows) else DenseCoordinates
+    return {design: kind(design) for design in distinct}
 
 
 def _pays(designs: Sequence[Design], rows: int) -> bool:

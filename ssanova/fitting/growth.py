@@ -18,7 +18,7 @@ from ssanova.kernels import SectionSpace
 
 # What the features left out may add to a term's variance and squared bias, as shares of the former.
 _ALLOWED = np.array([[0.013], [0.012**2]])
-_ALLOWED_IF_ROUGH = np.array([[0.25], [0.014**2]])  # `omitted_variance` makes up for the first
+_ALLOWED_IF_ROUGH = np.array([[0.12], [0.014**2]])  # `omitted_variance` makes up for the first
 _ISOLATION = 20
 _HEADROOM = 1.15
 _MOST_GROWTH = 4
@@ -69,7 +69,7 @@ def grow(
             hidden = max(hidden, _diffuse(energy / noise, rank))
         enough = _enough(losses)
         if is_refined(design, block, problem):
-            visible = max(_enough(losses[:1] / 2), int(np.count_nonzero(shares > _FAINT)))
+            visible = max(_enough(losses[:1] / 4), int(np.count_nonzero(shares > _FAINT)))
             enough = min(enough, max(visible, _CHEAP_RANK))
         needed = max(min(enough, _MOST_GROWTH * rank), hidden)
         needed = needed if needed < resolved else max(resolved, rank)

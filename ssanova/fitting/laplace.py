@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, Mask
 from ssanova.fitting.direct import DirectSearch
 from ssanova.fitting.leverage import ExactLeverage
 from ssanova.fitting.passes import Chunk
 from ssanova.fitting.search import Point
-from ssanova.fitting.solution import Slopes
+from ssanova.fitting.solution import Slopes, Solution
 
-_STEP = 1e-4
+_STEP, _RHO_STEP = 1e-4, 0.02
 
 
 class Laplace(DirectSearch):
@@ -41,3 +41,13 @@ class Laplace(DirectSearch):
         gradient, hessian = self._like.slopes(solution)
         moves = (pull * solution.penalty * solution.coefficients) @ solution.layout.membership
         return Slopes(gradient - moves, hessian)
+
+    def hessian(self, solution: Solution, blocks: Mask) -> Floats:
+        """Return the Hessian, with the rows and columns of these blocks from differences."""
+        gradient, hessian = self._slopes(Point(solution, 0.0))
+        for block in np.flatnonzero(blocks):
+            shift = _RHO_STEP * (np.arange(len(blocks)) == block)
+            if moved := self.settle(solution, solution.rho + shift):
+                change = self._slopes(moved).gradient - gradient
+                hessian[block] = hessian[:, block] = change / _RHO_STEP
+        return hessian

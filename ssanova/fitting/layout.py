@@ -105,6 +105,11 @@ class Layout:
         return np.array([not (n and n.holds(placed.block.term)) for n, placed in pairs], dtype=bool)
 
     @cached_property
+    def random_blocks(self) -> Mask:
+        """Which penalised blocks are random effects."""
+        return np.array([bool(placed.block.term.groups) for placed in self.penalised], dtype=bool)
+
+    @cached_property
     def membership(self) -> Floats:
         """Which penalised block (a column) each coefficient (a row) is in."""
         membership = np.zeros((self.size, len(self.penalised)))

@@ -171,24 +171,24 @@ class _Line:
 
     def _vertex(self) -> float | None:
         """Return the minimum of the parabola through the best point, if it promises a gain."""
-        points, scores = np.array(sorted(self._seen.items())).T
-        at = int(np.clip(scores.argmin(), 1, len(points) - 2))
-        points, scores = points[at - 1 : at + 2], scores[at - 1 : at + 2]
+        seen, values = np.array(sorted(self._seen.items())).T
+        at, lowest = int(values.argmin()), np.sort(values.argsort()[:3])
+        best, bracket = seen[at], seen[[max(at - 1, 0), min(at + 1, len(seen) - 1)]]
+        points, scores = seen[lowest], values[lowest]
         if len(points) < 3 or not np.isfinite(scores).all():
             return None
-        gaps = np.diff(points)
-        slopes = np.diff(scores) / gaps
-        curvature = (slopes[1] - slopes[0]) / gaps.sum()
-        if curvature <= 0:
-            return None
-        vertex = np.clip(points[:2].mean() - slopes[0] / (2 * curvature), points[0], points[2])
-        best = points[scores.argmin()]
+        slopes = np.diff(scores) / np.diff(points)
+        curvature = (slopes[1] - slopes[0]) / (points[2] - points[0])
+        vertex = points[:2].mean() - slopes[0] / (2 * curvature) if curvature > 0 else np.inf
+        roomier = bracket[np.abs(bracket - best).argmax()]
+        if not bracket[0] < vertex < bracket[1]:
+            uneven = best not in bracket and values[at - 1 : at + 2].max() > values[at] + 50 * _GAIN
+            return float(best + roomier) / 2 if uneven else None
         if curvature * (vertex - best) ** 2 > _GAIN:
             return float(vertex)
-        # Neighbours that are far up the sides say little about the bottom, so look close by.
-        width = np.copysign(1 / np.sqrt(curvature), gaps[1] - gaps[0])
-        inside = points[0] < best < points[2]
-        return float(best + width) if inside and gaps.prod() > 4 * width**2 else None
+        # Points that are far up the sides say little about the bottom, so look close by.
+        far = curvature * np.abs(points - best)[points != best].prod() > 2
+        return float(best + np.copysign(0.5 / np.sqrt(curvature), roomier - best)) if far else None
 
 
 def _comparable(result: Fit, tuning: Tuning) -> float:

@@ -38,8 +38,7 @@ def with_wider_variances(solution: Solution, search: Search) -> Solution:
     What is compared between a few subjects rests on a variance with few degrees of freedom, and
     what is compared within them is left as it is.
     """
-    random = np.array([bool(p.block.term.groups) for p in solution.layout.penalised], dtype=bool)
-    if not (random := random & search.bounds.movable).any():
+    if not (random := solution.layout.random_blocks & search.bounds.movable).any():
         return solution
     ratios = stdtrit(np.maximum(solution.block_df, _FEWEST_DF), 0.975) / ndtri(0.975)
     wider = search.at(solution.quadratic, solution.rho - 2 * np.log(ratios) * random)

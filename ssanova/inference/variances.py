@@ -1,11 +1,15 @@
 """The variance components of random effects."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.fitting.criteria import REML
 from ssanova.fitting.engine import Fit
+from ssanova.fitting.laplace import Laplace
 from ssanova.fitting.layout import Placed
+from ssanova.fitting.passes import Passes
 
 RESIDUAL = "Residual"
 _VANISHED = 0.02  # edf, below which a variance is on the boundary and has no interval
@@ -18,14 +22,17 @@ def variance_components(fit: Fit, scale: float, known: bool) -> dict[str, tuple[
     dispersion moves with those parameters, and is listed too.
     """
     solution, layout = fit.solution, fit.solution.layout
-    random = [(k, p) for k, p in enumerate(layout.penalised) if p.block.term.groups]
+    random = [(k, layout.penalised[k]) for k in np.flatnonzero(layout.random_blocks)]
     if not random:
         return {}
     reml = REML.like(fit.search.criterion)
     active = fit.search.bounds.movable & (solution.block_edf > _VANISHED)
-    covariance = 2 * np.linalg.pinv(
-        reml.slopes(solution).hessian[active][:, active], hermitian=True
-    )
+    if fit.problem.family.quadratic:
+        hessian = reml.slopes(solution).hessian
+    else:
+        laplace = Laplace(Passes(fit.problem, layout), replace(fit.search, criterion=reml), 0)
+        hessian = laplace.hessian(solution, active & layout.random_blocks)
+    covariance = 2 * np.linalg.pinv(hessian[active][:, active], hermitian=True)
     drift, floor = np.zeros(len(active)), 0.0
     if not known:
         drift = solution.penalised_deviance_slopes().gradient / solution.penalised_deviance

@@ -11,11 +11,13 @@ import pandas as pd
 
 import ssanova as ss
 from ssanova.archive.container import FORMAT_VERSION
+from ssanova.kernels import Gaussian, Matern, Polynomial
 from tests.families import MODELS, family_table, model
 
 ROWS = pd.DataFrame(
     {"x": [0.2, 0.7], "z": [0.5, -1], "g": ["a", "b"], "unit": 1, "role": ["parent", "child"]}
 ).assign(day=pd.to_datetime(["2020-03-01", "2020-02-01"]), band=["(-9, 0]", "(1, 9]"], dose=[1, 3])
+ROWS = ROWS.assign(id=[2, 99], time=[0, 2])
 
 
 def report(fit):
@@ -41,6 +43,19 @@ def models():
         " + offset(x) + s(I(3 * x + z), period=2, k=3) + re(role)"
     )
     yield "terms", ss.SSANOVA(f"normal ~ {terms}", data, clusters="unit").fit(), True
+    data["id"], data["time"] = np.divmod(np.arange(120), 4)
+    gram = pd.DataFrame(np.eye(7) + 0.5, range(7), range(7))
+    context = {"G": gram, "K": 2 * Gaussian(2.0) + Polynomial(1) * Matern(1.0).on(0)}
+    serial = {"correlation": ss.AR1("time", "id"), "context": context}
+    terms = "g + s(x, m=3, k=6) + kernel(dose, G) + kernel(z, K, k=4) + re(id):s(time)"
+    yield "repeated", ss.SSANOVA(f"normal ~ {terms}", data, **serial).fit(), False
+    terms = "g + tps(x, z, m=3) + matern(time) + sphere(z, dose, k=5)"
+    yield "kernels", ss.SSANOVA(f"normal ~ {terms}", data).fit(), False
+    subset = ss.SSANOVA("normal ~ g + s(x) * rbf(z, length=1)", data)
+    yield "representers", subset.fit(basis=ss.Representers(8)), False
+    bins = data.assign(low=data.x - 0.05, high=data.x + 0.05)
+    over = ss.Intervals(x=("low", "high"))
+    yield "regions", ss.SSANOVA("normal ~ g + s(x, k=5)", bins, over=over).fit(), False
 
 
 if __name__ == "__main__":
