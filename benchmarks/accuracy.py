@@ -1,9 +1,10 @@
 """Error and interval coverage on simulated data, beside gss and mgcv.
 
-Usage: python -m benchmarks.accuracy [--replicates 200] [--folder FOLDER]
+Usage: python -m benchmarks.accuracy [--replicates 200] [--folder FOLDER] [--auto]
 """
 
 import argparse
+import re
 import tempfile
 from pathlib import Path
 
@@ -38,9 +39,10 @@ def score_peers(problems, folder):
             yield key[0], peer, *judge(problem, estimate, estimate - reach, estimate + reach)
 
 
-def score_ssanova(problems):
+def score_ssanova(problems, auto):
     for (scenario, _), problem in problems.items():
-        fit = ss.SSANOVA(problem.formula, problem.data, problem.family).fit()
+        formula = re.sub(r"\bs\((\w+)\)", r"s(\1, m='auto')" if auto else r"\g<0>", problem.formula)
+        fit = ss.SSANOVA(formula, problem.data, problem.family).fit()
         table = fit.get_prediction(which="linear").summary_frame()
         limits = table.mean_ci_lower, table.mean_ci_upper
         yield scenario, "ssanova", *judge(problem, table["mean"], *limits)
@@ -59,6 +61,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--folder", type=Path, help="keeps the peers' fits between runs")
+    parser.add_argument("--auto", action="store_true", help="chooses the order of each spline")
     options = parser.parse_args()
     problems = {
         (name, seed): accuracy_scenario(name, seed)
@@ -68,7 +71,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
-        report([*score_ssanova(problems), *score_peers(problems, folder)])
+        report([*score_ssanova(problems, options.auto), *score_peers(problems, folder)])
 
 
 if __name__ == "__main__":

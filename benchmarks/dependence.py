@@ -1,7 +1,7 @@
 """Coverage and test levels with repeated measures and with kernels.
 
 Usage: python -m benchmarks.dependence {groups,kernels} [REPLICATES]
-Each figure is a percentage: of points whose 95% interval holds the truth, or of null terms rejected.
+Each figure is a percentage: of 95% intervals that hold the truth, or of null terms rejected.
 """
 
 import sys

@@ -202,6 +202,23 @@ def test_estimated_length_and_mean_equal_a_gaussian_process(term, kernel):
     assert (abs(table["mean"] - peer.predict(points)) / table.mean_se).max() < 0.05
 
 
+@pytest.mark.filterwarnings("ignore::ssanova.ExtrapolationWarning")
+@pytest.mark.parametrize("basis", ["adaptive", "exact"])
+@pytest.mark.parametrize("rows", [40, 600])
+@pytest.mark.parametrize(
+    ("term", "kernel"), [("rbf", sk.RBF(0.2)), ("matern", sk.Matern(0.2, nu=2.5))]
+)
+def test_errors_away_from_the_data_equal_a_gaussian_process(term, kernel, rows, basis):
+    data, new = field(rows), pd.DataFrame({"x": np.linspace(0, 2, 50), "w": 0.5})
+    options = {"smoothing": 0.1, "scale": 0.1, "basis": basis}
+    result = fit(f"y ~ {term}(x, w, length=0.2, scale=False)", data, **options)
+    peer = GaussianProcessRegressor(sk.ConstantKernel(1e5) + kernel, alpha=0.1, optimizer=None)
+    mean, error = peer.fit(data[["x", "w"]], data.y).predict(new, return_std=True)
+    table = result.get_prediction(new).summary_frame()
+    np.testing.assert_allclose(table.mean_se, error, rtol=0.05)
+    assert (abs(table["mean"] - mean) / error).max() < 0.05
+
+
 @pytest.mark.parametrize("term", ["rbf(x, z)", "s(x, m='auto') + s(z)", "tps(x, z, m='auto')"])
 def test_chosen_settings_ignore_the_units(term):
     data = field()
@@ -219,6 +236,13 @@ def test_the_order_follows_the_roughness(method):
         result = fit("y ~ s(x, m='auto')", data, method=method)
         assert result.kernel_parameters["s(x): m"] == order
         assert_same_fit(result, fit(f"y ~ s(x, m={order})", data, method=method))
+
+
+@pytest.mark.parametrize("term", ["rbf(x, w, length=0.1)", "rbf(x)"])
+def test_a_narrow_or_tuned_kernel_keeps_its_level(term):
+    data, rng = field(), np.random.default_rng(0)
+    results = (fit(f"y ~ {term}", data.assign(y=rng.normal(size=150))) for _ in range(40))
+    assert sum(result.anova().pvalue.iloc[0] < 0.05 for result in results) <= 5
 
 
 def test_a_fine_ripple_is_not_taken_for_noise():

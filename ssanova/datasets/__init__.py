@@ -28,6 +28,12 @@ def load(name: str) -> pd.DataFrame:
         "wesdr1": 2,049 people of the same study, with ``age``, ``dur``, ``gly``, the level of
         urine protein ``upro``, insulin use ``insl``, and the stage of retinopathy in the right
         eye ``ret1`` and the left ``ret2``, from 10 (none) to 60 (proliferative).
+
+        "lakes": 112 lakes of the Blue Ridge in 1984, with surface ``ph``, calcium ``cal``, ``lat``
+        and ``lon``, and map coordinates ``x`` and ``y`` in radii of the Earth.
+
+        "ovary": daily counts of large ``follicles`` in 11 mares, by ``mare`` and ``day``, with the
+        time ``cycle`` scaled so that ovulations fall at 0 and 1.
     """
     check_choice("data set", name, names())
     with (files(__name__) / f"{name}.csv").open("rb") as file:

@@ -15,6 +15,7 @@ from ssanova.fitting.layout import Placed
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.solution import Solution
 from ssanova.kernels import SectionSpace
+from ssanova.kernels.sections import SectionBasis
 
 # What the features left out may add to a term's variance and squared bias, as shares of the former.
 _ALLOWED = np.array([[0.013], [0.012**2]])
@@ -94,7 +95,7 @@ def grow(
     return Growth(designs, [])
 
 
-def omitted_variance(solution: Solution, problem: Problem) -> Floats:
+def omitted_variance(solution: Solution) -> Floats:
     """Return the variance to add to each coefficient, at unit dispersion, for features left out.
 
     A rough term has a long tail of features that barely move the fit, and yet widen its intervals.
@@ -104,8 +105,10 @@ def omitted_variance(solution: Solution, problem: Problem) -> Floats:
     for placed, rho in zip(layout.penalised, solution.rho, strict=True):
         block, design = placed.block, layout.designs[placed.function]
         kept, rank = block.variances, len(block.variances)
-        if block.term.rough and not (
-            _is_whole(design, block) or is_refined(design, block, problem)
+        if (
+            block.term.rough
+            and not _is_whole(design, block)
+            and completed_axis(design, block) is None
         ):
             missing = max(_candidates(design, block)[1].sum() - kept.sum(), 0)
             middle = slice(rank // 6, rank // 2 + 1)
@@ -113,10 +116,23 @@ def omitted_variance(solution: Solution, problem: Problem) -> Floats:
     return added
 
 
+def completed_axis(design: Design, block: Block) -> int | None:
+    """Find the kernel whose own variance tells what a block leaves out, if one does."""
+    term, axes = block.term, [k for k, part in enumerate(block.subspace.parts) if part.truncated]
+    if (
+        term.groups
+        or sum(any(p.truncated for p in m.parts) for m in term.marginals) != 1
+        or not axes
+    ):
+        return None
+    space, bases = term.marginals[axes[0]], design.term_of(term).bases
+    own = len(bases) == len(term.marginals) and isinstance(bases[axes[0]], SectionBasis)
+    return axes[0] if own and isinstance(space, SectionSpace) and not space.capped else None
+
+
 def is_refined(design: Design, block: Block, problem: Problem) -> bool:
     """Tell whether a block is a kernel's main effect, whose faint features one step recovers."""
-    space, *others = block.term.marginals
-    alone = isinstance(space, SectionSpace) and not (others or space.capped)
+    alone = len(block.term.marginals) == 1 and completed_axis(design, block) is not None
     return alone and not _is_whole(design, block) and SHARES not in problem.encoded
 
 

@@ -13,10 +13,9 @@ from typing import cast
 import numpy as np
 
 from ssanova.arrays import Floats
-from ssanova.design.design import Design, TermDesign
-from ssanova.design.terms import Term
+from ssanova.design.design import Block, Design, TermDesign
 from ssanova.fitting.engine import Fit, Refined
-from ssanova.fitting.growth import is_refined
+from ssanova.fitting.growth import completed_axis, is_refined
 from ssanova.fitting.layout import Placed, lay_out
 from ssanova.fitting.newton import Status
 from ssanova.fitting.passes import Chunk, Passes
@@ -25,44 +24,42 @@ from ssanova.kernels import Basis, SectionSpace
 from ssanova.kernels.remainder import WAVES, Remainder, find_remainder
 from ssanova.kernels.sections import SectionBasis
 
-# The share of the left-out prior variance that the posterior keeps, as dense solutions show.
-_UNEXPLAINED = 0.7
-
 
 def refine(fit: Fit) -> Fit:
-    """Take the step for every main effect of a kernel that the design holds only in part."""
+    """Complete each kernel's basis, and take the step for those of main effects."""
     passes, fit = fit.passes, replace(fit, passes=None)
     solution, layout = fit.solution, fit.solution.layout
-    partial = [
-        p for p in layout.penalised if is_refined(layout.designs[p.function], p.block, fit.problem)
-    ]
+    axes = {p: completed_axis(layout.designs[p.function], p.block) for p in layout.penalised}
+    partial = {placed: axis for placed, axis in axes.items() if axis is not None}
     if not (partial and passes and fit.status is Status.CONVERGED) or fit.exact:
         return fit
-    scores = _scores(fit)
-    found = {p: rest for p in partial if (rest := _remainder(fit, p, scores[p.function]))}
-    if not found:
-        return fit
+    scores, working = _scores(fit), solution.coefficients
+    found = {p: _remainder(fit, p, axis, scores[p.function]) for p, axis in partial.items()}
     norms = np.array([rest.norm for rest in found.values()])
     weights = norms / solution.penalty[[placed.columns.start for placed in found]]
-    direction = np.zeros_like(scores)
-    for (placed, rest), weight in zip(found.items(), weights, strict=True):
-        direction[placed.function] += weight * rest.feature
-    pull, curvature = _along(passes, fit.residuals.functions, direction)
-    response = solution.factorisation.solve(pull)
-    length = (scores * direction).sum() / (curvature + weights @ norms - pull @ response)
-    working = solution.coefficients - length * response
-    functions = passes.functions(working) + length * direction
-    refined = _extended(fit, found, layout.restore(working), length * weights)
-    return replace(
-        fit, residuals=Residuals(functions, _deviance(fit, functions), {}), refined=refined
-    )
+    if norms.any():
+        direction = np.zeros_like(scores)
+        for (placed, rest), weight in zip(found.items(), weights, strict=True):
+            direction[placed.function] += weight * rest.feature
+        pull, curvature = _along(passes, fit.residuals.functions, direction)
+        response = solution.factorisation.solve(pull)
+        length = (scores * direction).sum() / (curvature + weights @ norms - pull @ response)
+        working, weights = working - length * response, length * weights
+        functions = passes.functions(working) + length * direction
+        fit = replace(fit, residuals=Residuals(functions, _deviance(fit, functions), {}))
+    bases = {placed: (partial[placed], rest.basis) for placed, rest in found.items()}
+    return replace(fit, refined=_extended(fit, bases, layout.restore(working), weights))
 
 
-def _remainder(fit: Fit, placed: Placed, scores: Floats) -> Remainder | None:
-    term = fit.solution.layout.designs[placed.function].term_of(placed.block.term)
-    space, basis = cast(SectionSpace, term.term.marginals[0]), cast(SectionBasis, term.bases[0])
+def _remainder(fit: Fit, placed: Placed, axis: int, scores: Floats) -> Remainder:
+    design, block = fit.solution.layout.designs[placed.function], placed.block
+    space = cast(SectionSpace, block.term.marginals[axis])
+    basis = cast(SectionBasis, design.term_of(block.term).bases[axis])
     values = [fit.problem.encoded[name] for name in space.variables]
-    return find_remainder(space, basis, len(placed.block.variances), values, scores)
+    count = int(np.ptp(block.index[axis])) + 1
+    return find_remainder(
+        space, basis, count, values, scores * is_refined(design, block, fit.problem)
+    )
 
 
 def _scores(fit: Fit) -> Floats:
@@ -104,32 +101,47 @@ def _along(passes: Passes, functions: Floats, direction: Floats) -> tuple[Floats
 
 
 def _extended(
-    fit: Fit, found: Mapping[Placed, Remainder], coefficients: Floats, added: Floats
+    fit: Fit, bases: Mapping[Placed, tuple[int, Basis]], coefficients: Floats, steps: Floats
 ) -> Refined:
     """Lay the new features out, at the ends of their blocks."""
     layout, designs, conditioners = fit.solution.layout, [], {}
+    grown = {placed: _completed(placed.block, *pair) for placed, pair in bases.items()}
+    counts = {
+        placed: len(grown[placed].variances) - len(placed.block.variances) for placed in grown
+    }
     for function, design in enumerate(layout.designs):
-        own = {p.block.term: rest.basis for p, rest in found.items() if p.function == function}
-        designs.append(Design.of((_completed(t, own) for t in design.terms), design.nesting))
+        own = {placed.block.term: placed for placed in bases if placed.function == function}
+        terms = []
+        for term in design.terms:
+            if placed := own.get(term.term):
+                axis, basis = bases[placed]
+                replaced = (*term.bases[:axis], basis, *term.bases[axis + 1 :])
+                term = TermDesign(term.term, replaced, (*term.blocks[:-1], grown[placed]))
+            terms.append(term)
+        designs.append(Design.of(terms, design.nesting))
         if conditioner := layout.conditioners.get(design):
-            stops = [design.term_of(term).columns.stop for term in own]
-            conditioners[designs[-1]] = conditioner.with_columns(stops * (1 + WAVES))
-    ends = np.array([placed.columns.stop for placed in found])
-    places, first = ends.repeat(1 + WAVES), np.eye(1, 1 + WAVES)
-    variances = np.outer(_UNEXPLAINED / fit.solution.penalty[ends - 1], 1 - first)
+            stops = [p.block.columns.stop for p in own.values() for _ in range(counts[p])]
+            conditioners[designs[-1]] = conditioner.with_columns(stops)
+    sizes = np.array(list(counts.values()))
+    places = np.repeat([placed.columns.stop for placed in bases], sizes)
+    added = np.zeros(len(places))
+    added[sizes.cumsum() - sizes] = steps
     return Refined(
         lay_out(fit.problem.family, designs, conditioners),
-        np.insert(coefficients, places, np.outer(added, first).ravel()),
-        np.insert(0 * coefficients, places, variances.ravel()),
+        np.insert(coefficients, places, added),
+        np.insert(0 * coefficients, places, 1 / fit.solution.penalty[places - 1]),
         places,
     )
 
 
-def _completed(term: TermDesign, bases: Mapping[Term, Basis]) -> TermDesign:
-    if term.term not in bases:
-        return term
-    basis, (*others, last) = bases[term.term], term.blocks
-    index = np.arange(last.index[0, 0], len(basis.variances))
-    columns = slice(last.columns.start, last.columns.start + len(index))
-    grown = replace(last, columns=columns, index=index[None], variances=basis.variances[index])
-    return TermDesign(term.term, (basis,), (*others, grown))
+def _completed(block: Block, axis: int, basis: Basis) -> Block:
+    """Add to a block the products of each new feature with those of the other marginals."""
+    others = block.index[:, block.index[axis] == block.index[axis, 0]]
+    index = np.tile(others, 1 + WAVES)
+    index[axis] = np.arange(len(basis.variances))[-1 - WAVES :].repeat(others.shape[1])
+    return replace(
+        block,
+        columns=slice(block.columns.start, block.columns.stop + index.shape[1]),
+        index=np.hstack([block.index, index]),
+        variances=np.append(block.variances, basis.variances[index[axis]]),
+    )

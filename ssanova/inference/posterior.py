@@ -66,7 +66,7 @@ def build_posterior(
         roots = [np.sqrt(scale) * root]
     if unconditional and fit.search.bounds.movable.any():
         roots.append(smoothing_uncertainty(solution, fit.search))
-    roots.append(_diagonal_root(scale * omitted_variance(solution, fit.problem)))
+    roots.append(_diagonal_root(scale * omitted_variance(solution)))
     layout, root = solution.layout, _placed(fit, np.hstack([np.sqrt(scale) * own, *roots]))
     coefficients = layout.restore(solution.coefficients)
     if fit.refined:

@@ -13,7 +13,7 @@ from ssanova.fitting.search import spare_df
 
 DRAWS = 8000
 _TAIL = 0.1  # share of the draws that a fitted tail replaces
-MOST_DIRECTIONS = 60
+MOST_DIRECTIONS, _GROUPS = 60, 16
 
 
 class LikelihoodRatio:
@@ -34,10 +34,16 @@ class LikelihoodRatio:
         signal = signal[:, (signal / (1 + signal)).sum(axis=0) <= spare_df(dof)]  # as in the fit
         self._shares, self._costs = signal / (1 + signal), np.log1p(signal).sum(axis=0)
 
-    def of(self, squares: Floats, total: Floats, grid: slice = slice(None)) -> Floats:
+    def of(
+        self,
+        squares: Floats,
+        total: Floats,
+        grid: slice = slice(None),
+        shares: Floats | None = None,
+    ) -> Floats:
         """Return the statistic of each row of squared scores, given its total sum of squares."""
-        count, costs = min(squares.shape[1], len(self._shares)), self._costs[grid, None]
-        gain = self._shares[:count, grid].T @ squares[:, :count].T
+        shares, costs = self._shares if shares is None else shares, self._costs[grid, None]
+        gain = shares[:, grid].T @ squares[:, : len(shares)].T
         if np.isinf(self._dof):
             return np.maximum((gain - costs).max(axis=0), 0)
         left = ((total - gain) * np.exp(np.minimum(costs / self._dof, 300))).min(axis=0)
@@ -45,15 +51,19 @@ class LikelihoodRatio:
 
     def simulate(self) -> Floats:
         """Draw the statistic under the null hypothesis, the leading direction stratified."""
-        count = min(len(self._shares), MOST_DIRECTIONS)
-        squares, rest = _null_squares()[:count].T, np.zeros(1)
-        if np.isfinite(self._dof):
-            rest = np.random.default_rng(1).chisquare(self._dof - count, DRAWS)
+        count, rng = len(self._shares), np.random.default_rng(1)
+        shares, squares = self._shares[:MOST_DIRECTIONS], _null_squares()[:count].T
+        rest = rng.chisquare(self._dof - count, DRAWS) if np.isfinite(self._dof) else 0
+        if count > MOST_DIRECTIONS:
+            # Further directions are so like their neighbours that they are drawn in groups.
+            edges = np.unique(np.geomspace(MOST_DIRECTIONS, count, _GROUPS).round().astype(int))
+            sizes, sums = np.diff(edges), np.add.reduceat(self._shares, edges[:-1])
+            shares = np.vstack([shares, sums / sizes[:, None]])
+            squares = np.hstack([squares, rng.chisquare(sizes, (DRAWS, len(sizes)))])
         # Noise does not pay for a rough fit, unless there are few rows to spare.
-        plausible = (
-            slice(None) if self._dof < 3 * count else slice(0, 1 + self._costs.searchsorted(60))
-        )
-        return np.sort(self.of(squares, squares.sum(axis=1) + rest, plausible))
+        scarce = self._dof < 3 * count or count > MOST_DIRECTIONS
+        plausible = slice(None) if scarce else slice(0, 1 + self._costs.searchsorted(60))
+        return np.sort(self.of(squares, squares.sum(axis=1) + rest, plausible, shares))
 
 
 @cache

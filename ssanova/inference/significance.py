@@ -7,6 +7,7 @@ so that the test allows for the tuning, and unpenalised coefficients add their c
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import expm1, log1p, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Test(NamedTuple):
 
 NO_TEST = Test(np.nan, np.nan)
 _MOST_ABSORBED = 0.12
+_LOOKS = 1.5, 3.3  # what an order and a length count for, as simulation shows
 
 
 class _Standardised(NamedTuple):
@@ -84,6 +86,14 @@ class Tester:
 
     def test(self, blocks: Sequence[Placed], with_pvalue: bool = True) -> Test:
         """Test that all of these blocks are zero."""
+        statistic, pvalue = self._at_chosen_settings(blocks, with_pvalue)
+        # Choosing an order or a length is like taking the best of several tests (Šidák's rule).
+        dials = {m: m.dial for placed in blocks for m in placed.block.term.marginals if m.dial}
+        looks = prod(_LOOKS[dial.limits is not None] for dial in dials.values())
+        adjustable = dials and 0 < pvalue < 1
+        return Test(statistic, -expm1(looks * log1p(-pvalue)) if adjustable else pvalue)
+
+    def _at_chosen_settings(self, blocks: Sequence[Placed], with_pvalue: bool) -> Test:
         penalised = [placed for placed in blocks if placed.block.subspace.penalised]
         columns = self._columns([*penalised, *(p for p in blocks if p not in penalised)])
         if len(columns) == 0:

@@ -10,11 +10,13 @@ import numpy as np
 from ssanova.arrays import Array, Floats
 from ssanova.kernels.base import Basis, Local
 from ssanova.kernels.functions import Kernel
+from ssanova.kernels.radial import squared_distances
 from ssanova.kernels.sections import SectionBasis, SectionSpace, monomials
 from ssanova.threads import parallel_map, worker_count
 
 WAVES = 48
-_PACES = 1 + 5 * (np.arange(WAVES // 2) * 0.6180339887 % 1)  # in radians for each knot
+# The share of the left-out variance that the data explain where they lie, as dense solutions show.
+_EXPLAINED = 0.3
 _BLOCK_NUMBERS = 1 << 16
 _NOTHING = 1e-11  # share of the whole sum's squared norm, below which the rest is rounding
 
@@ -36,8 +38,8 @@ def _combine_in_threads(kernel: Kernel, knots: Floats, weights: Floats, points: 
 class CompletedBasis(Basis):
     """The features of a `base`, one more that is a sum of all the sections, and then `WAVES`.
 
-    Those are fast oscillations, scaled so that the squares of all the features sum to the kernel's
-    own variance at each point. They stand in for whatever else is left out.
+    Those are oscillations on the scale of the knots' spacing, which stand in for whatever else is
+    left out. At each point their squares sum to what the kernel's own variance has beyond the rest.
 
     Attributes
     ----------
@@ -45,12 +47,17 @@ class CompletedBasis(Basis):
         They give that sum, and the projection of a section on each monomial.
     projected : ndarray
         The kernel's projection on the monomials, in both of its arguments.
+    paces : ndarray of shape (waves / 2, coordinates)
+    near : float
+        The most variance that is left out among the data.
     """
 
     base: SectionBasis
     nodes: Floats
     weights: Floats
     projected: Floats
+    paces: Floats
+    near: float
     rotation: Floats
     variances: Floats
 
@@ -58,26 +65,36 @@ class CompletedBasis(Basis):
         self.width, self.cells, self.linear = len(self.rotation), self.base.cells, False
 
     def local(self, *values: Array) -> Local:
-        local, (points,) = self.base.local(*values), self.base.embedding.jet([values])
+        (points,), start = self.base.embedding.jet([values]), np.zeros(len(values[0]), np.intp)
+        return Local(start, self._coordinates(points), start)
+
+    def _coordinates(self, points: Floats) -> Floats:
+        """Return the base's coordinates, the sum, the kernel's variance, and the waves."""
         sums = _combine(self.base.kernel, self.nodes, self.weights, points).T
-        powers = local.values[: len(self.projected)]
-        variance = self.base.kernel.diagonal(points)
+        own, phases = self.base.coordinates(points), self.paces @ points.T
+        powers, variance = own[: len(self.projected)], self.base.kernel.diagonal(points)
         variance += ((self.projected @ powers - 2 * sums[1:]) * powers).sum(axis=0)
-        return local._replace(values=np.vstack([local.values, sums[0], variance]))
+        return np.vstack([own, sums[0], variance, np.cos(phases), np.sin(phases)])
 
     def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
         slopes = self.base.kernel.jet(self.nodes, self.base.embedding.jet(path))[1:]
+        still = np.zeros((1 + WAVES, len(path[0][0])))
         moving = (
-            local._replace(values=np.vstack([local.values, self.weights[:, 0] @ each, local.start]))
+            local._replace(values=np.vstack([local.values, self.weights[:, 0] @ each, still]))
             for local, each in zip(self.base.jet(path)[1:], slopes, strict=True)
         )
         return [self.local(*path[0]), *moving]
 
+    def _split(self, coordinates: Floats) -> tuple[Floats, Floats]:
+        """Return the features that are held, and the variance that they leave."""
+        held = self.rotation.T @ coordinates[: self.width]
+        left = coordinates[self.width] - (held[len(self.projected) :] ** 2).sum(axis=0)
+        return held, left.clip(0)
+
     def features(self, local: Local, count: int) -> Floats:
-        held = self.rotation.T @ local.values[:-1]
-        left = local.values[-1] - (held[len(self.projected) :] ** 2).sum(axis=0)
-        size, phases = np.sqrt(left.clip(0) * 2 / WAVES), np.outer(_PACES, local.position)
-        return np.vstack([held, size * np.cos(phases), size * np.sin(phases)])[:count]
+        held, left = self._split(local.values)
+        left -= _EXPLAINED * np.minimum(left, self.near)
+        return np.vstack([held, np.sqrt(left * 2 / WAVES) * local.values[-WAVES:]])[:count]
 
 
 class Remainder(NamedTuple):
@@ -90,8 +107,11 @@ class Remainder(NamedTuple):
 
 def find_remainder(
     space: SectionSpace, basis: SectionBasis, count: int, values: Sequence[Array], scores: Floats
-) -> Remainder | None:
-    """Sum the rows' sections times their scores, and take out the first `count` features."""
+) -> Remainder:
+    """Sum the rows' sections times their scores, and take out the first `count` features.
+
+    If nothing is left, as when the scores are zero, the new feature and its norm are zero.
+    """
     from scipy.spatial import cKDTree
 
     (points,), nodes, roots = basis.embedding.jet([values]), space.nodes, np.sqrt(space.shares)
@@ -102,23 +122,39 @@ def find_remainder(
     sums = _combine_in_threads(basis.kernel, nodes, weights, nodes)
     kept, coordinates = basis.rotation[:, : len(free) + count], basis.coordinates(nodes)
     column = -kept @ (coordinates @ totals @ kept)
-    feature = sums[:, 0] + column @ coordinates
-    if (square := totals @ feature) <= _NOTHING * np.abs(totals) @ np.abs(sums[:, 0]):
-        return None
-    shift, norm = feature @ weights[:, 1:], float(np.sqrt(square))
-    column[: len(free)] -= shift
-    feature = (feature - shift @ coordinates[: len(free)]) / norm
-    rotation = np.column_stack([np.pad(kept, ((0, 1), (0, 0))), np.append(column, 1) / norm])
-    variances = np.append(
-        basis.variances[: kept.shape[1]], [space.shares @ feature**2] * (1 + WAVES)
+    square = totals @ (sums[:, 0] + column @ coordinates)
+    norm = (
+        float(np.sqrt(square)) if square > _NOTHING * np.abs(totals) @ np.abs(sums[:, 0]) else 0.0
     )
-    bare = replace(basis, rotation=basis.rotation[:, :0])
+    column[: len(free)] -= (sums[:, 0] + column @ coordinates) @ weights[:, 1:]
+    column = np.append(column, 1) * (1 / norm if norm else 0)
+    feature = column[:-1] @ coordinates + column[-1] * sums[:, 0]
     completed = CompletedBasis(
-        bare, nodes, weights, weights[:, 1:].T @ sums[:, 1:], rotation, variances
+        replace(basis, rotation=basis.rotation[:, :0]),
+        nodes,
+        weights,
+        weights[:, 1:].T @ sums[:, 1:],
+        _paces(basis.knots),
+        0.0,
+        np.column_stack([np.pad(kept, ((0, 1), (0, 0))), column]),
+        np.append(basis.variances[: kept.shape[1]], [space.shares @ feature**2] * (1 + WAVES)),
     )
-    if (nodes[owners] == points).all():
+    completed.near = float(
+        completed._split(completed._coordinates(nodes[:: len(nodes) // 100 + 1]))[1].max()
+    )
+    if not norm or (nodes[owners] == points).all():
         return Remainder(completed, feature[owners], norm)
-    knots, both = np.vstack([nodes, basis.knots]), np.append(totals, column[len(free) :])
+    knots, both = np.vstack([nodes, basis.knots]), np.append(totals / norm, column[len(free) : -1])
     polynomial = column[: len(free)] @ monomials([points], basis.order)[0]
-    at_rows = polynomial + _combine_in_threads(basis.kernel, knots, both, points)
-    return Remainder(completed, at_rows / norm, norm)
+    return Remainder(
+        completed, polynomial + _combine_in_threads(basis.kernel, knots, both, points), norm
+    )
+
+
+def _paces(knots: Floats) -> Floats:
+    """Return wave vectors in all directions, with half-waves about as long as the knots' gaps."""
+    rng, sample = np.random.default_rng(0), knots[:: len(knots) // 50 + 1]
+    gap = np.median(np.sqrt(np.partition(squared_distances(sample, knots), 1, axis=1)[:, 1]))
+    directions = rng.normal(size=(WAVES // 2, knots.shape[1]))
+    lengths = np.geomspace(0.7, 5, WAVES // 2) / (gap * np.linalg.norm(directions, axis=1))
+    return directions * lengths[:, None]

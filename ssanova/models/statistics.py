@@ -7,7 +7,7 @@ import numpy as np
 
 from ssanova.archive import archived
 from ssanova.fitting.engine import Fit
-from ssanova.fitting.growth import omitted_edf
+from ssanova.fitting.growth import is_refined, omitted_edf
 from ssanova.fitting.newton import Status
 from ssanova.fitting.problem import Tuning
 from ssanova.fitting.serial import SerialProblem
@@ -68,7 +68,7 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
     edf, constants = dict[str, float](), 0.0
     for placed in layout.blocks:
         share = max(float(solution.column_edf[placed.columns].sum()), 0.0)
-        if fit.refined and placed.columns.stop in fit.refined.places:
+        if fit.refined and is_refined(layout.designs[placed.function], placed.block, problem):
             share += omitted_edf(solution, placed)
         edf[placed.term_label] = edf.get(placed.term_label, 0.0) + share
         constants += 0 if placed.block.index.any() else share

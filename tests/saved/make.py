@@ -49,8 +49,8 @@ def models():
     serial = {"correlation": ss.AR1("time", "id"), "context": context}
     terms = "g + s(x, m=3, k=6) + kernel(dose, G) + kernel(z, K, k=4) + re(id):s(time)"
     yield "repeated", ss.SSANOVA(f"normal ~ {terms}", data, **serial).fit(), False
-    terms = "g + tps(x, z, m=3) + matern(time) + sphere(z, dose, k=5)"
-    yield "kernels", ss.SSANOVA(f"normal ~ {terms}", data).fit(), False
+    terms = "g + tps(x, z, m=3) + matern(time, k=3) + sphere(z, dose, k=5)"
+    yield "kernels", ss.SSANOVA(f"normal ~ {terms}", data[:50]).fit(), False
     subset = ss.SSANOVA("normal ~ g + s(x) * rbf(z, length=1)", data)
     yield "representers", subset.fit(basis=ss.Representers(8)), False
     bins = data.assign(low=data.x - 0.05, high=data.x + 0.05)
