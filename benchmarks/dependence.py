@@ -1,6 +1,6 @@
 """Coverage and test levels with repeated measures and with kernels.
 
-Usage: python -m benchmarks.dependence {groups,kernels} [REPLICATES]
+Usage: python -m benchmarks.dependence {groups,kernels} [REPLICATES] [PART OF A NAME]
 Each figure is a percentage: of 95% intervals that hold the truth, or of null terms rejected.
 """
 
@@ -64,10 +64,10 @@ def kernels(rng, term, rows=300):
     return {"surface": covered.mean(), "term": null.pvalue.iloc[1] < 0.05}
 
 
-def main(study, replicates=300):
+def main(study, replicates=300, pattern=""):
     warnings.simplefilter("ignore", ss.SSANOVAWarning)
     designs = GROUPS if study == "groups" else {term: (term,) for term in KERNELS}
-    for name, design in designs.items():
+    for name, design in ((k, v) for k, v in designs.items() if pattern in k):
         runs = (globals()[study](np.random.default_rng(s), *design) for s in range(int(replicates)))
         found = 100 * pd.DataFrame(runs).astype(float).mean()
         print(f"{name}:", found.round(1).to_dict(), flush=True)

@@ -161,7 +161,7 @@ def test_derivatives_equal_differences(term, basis):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_kernels_work_with_every_family(name):
-    result = model(name, family_table(200), "rbf(x) + g * tps(z, I(z * x), k=15)").fit()
+    result = model(name, family_table(200), "rbf(x) + g * tps(z, sin(50 * x), k=15)").fit()
     assert result.converged
     assert result.anova().pvalue.filter(like="rbf(x)").min() < 0.01
 
@@ -243,6 +243,16 @@ def test_a_narrow_or_tuned_kernel_keeps_its_level(term):
     data, rng = field(), np.random.default_rng(0)
     results = (fit(f"y ~ {term}", data.assign(y=rng.normal(size=150))) for _ in range(40))
     assert sum(result.anova().pvalue.iloc[0] < 0.05 for result in results) <= 5
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_quintic_finds_the_deep_minimum_on_skewed_data(seed):
+    rng = np.random.default_rng(seed)
+    x = np.exp(2 * rng.normal(size=300))
+    data = {"x": x, "y": np.sin(np.log(x)) + 0.1 * rng.normal(size=300)}
+    grown, exact = (fit("y ~ s(x, m=3)", data, basis=basis) for basis in ("adaptive", "exact"))
+    table = exact.get_prediction().summary_frame()
+    assert (abs(grown.fittedvalues - table["mean"]) / table.mean_se).max() < 0.1
 
 
 def test_a_fine_ripple_is_not_taken_for_noise():

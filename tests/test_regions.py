@@ -122,7 +122,7 @@ def test_integrals_over_boxes_and_several_limits(table):
     [
         (lambda: fit("y ~ s(x)", bins(), over=ss.Intervals(x=("high", "low"))), "rise"),
         (lambda: fit("y ~ s(x)", bins(), over=ss.Intervals(x=("g", "high"))), "numbers or dates"),
-        (lambda: fit("y ~ s(low)", bins(), over=BINS), "Unknown covariate 'x'"),
+        (lambda: fit("y ~ s(xx)", bins(), over=BINS), "Unknown covariate 'x'"),
         (lambda: fit("y ~ s(x)", bins(), over=BINS, basis="exact"), "default basis"),
         (lambda: fit("y ~ s(u, v)", {"tile": [1, 99], "y": [0, 1]}, over=triangles()[0]), "'99'"),
         (lambda: ss.Intervals(x="low"), "two columns"),
@@ -133,3 +133,15 @@ def test_integrals_over_boxes_and_several_limits(table):
 def test_refusals(make, message):
     with pytest.raises(ss.SSANOVAError, match=message):
         make()
+
+
+def test_wide_intervals_follow_a_fine_curve():
+    rng = np.random.default_rng(0)
+    low = rng.uniform(size=150)
+    high = low + np.where(np.arange(150) % 4, 0.01, 0.6)
+    y = (np.cos(60 * low) - np.cos(60 * high)) / (60 * (high - low)) + 0.01 * rng.normal(size=150)
+    data = {"low": low, "high": high, "y": y}
+    result = fit("y ~ s(x)", data, over=BINS)
+    averages = result.integral(BINS, data, average=True).summary_frame()["mean"]
+    np.testing.assert_allclose(result.fittedvalues, averages, atol=1e-3)
+    assert ss.compare(result.update("y ~ 1"), result).pvalue.iloc[1] < 1e-9

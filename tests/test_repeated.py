@@ -248,3 +248,26 @@ def test_any_fit_shows_its_autocorrelation():
 def test_refusals(correlation, options, message):
     with pytest.raises(ss.SSANOVAError, match=message):
         fit("exp(y) ~ s(t)", tokens(), correlation=correlation, **options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ g + re(g)", "fixed effects of g"),
+        ("y ~ re(token) + re(speaker, token)", "same groups"),
+        ("y ~ re(token, t)", "one row"),
+        ("sin(word) ~ re(token)", "hardly varies"),
+    ],
+)
+def test_variances_that_the_data_cannot_give(formula, message):
+    with pytest.raises(ss.DataError, match=message):
+        fit(formula, tokens())
+
+
+@pytest.mark.parametrize("spacing", [{"freq": "MS"}, {"tz": "Europe/London"}])
+def test_calendar_steps_are_equal(spacing):
+    data, serial = series(120, -0.7), ss.AR1("day")
+    dated = data.assign(day=pd.date_range("2020-01-01", periods=120, **spacing))
+    result = fit("y ~ s(x)", dated, correlation=serial)
+    assert_same_fit(result, fit("y ~ s(x)", data, correlation=serial))
+    assert len(result.simulate(dated[:1])) == 1

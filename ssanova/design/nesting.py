@@ -70,7 +70,7 @@ def choose_nesting(
     for outer, levels in cells.items():
         if any((levels[rows] != levels[unit[0]]).any() for unit in units for rows in unit[1:]):
             continue
-        parents = {f: p for f in cells if (p := _parents(cells[f], levels)) is not None}
+        parents = {f: p for f in cells if (p := parents_of(cells[f], levels)) is not None}
         own = sum(int(np.bincount(p).max()) * widths[f] for f, p in parents.items())
         rest = _OTHER_COLUMNS + total - sum(len(p) * widths[f] for f, p in parents.items())
         # Algebra on a stack of small matrices is a few times slower than on one large one.
@@ -89,7 +89,8 @@ def _width(term: Term) -> int:
     return sum(map(prod, sizes))
 
 
-def _parents(inner: Indices, outer: Indices) -> Indices | None:
+def parents_of(inner: Indices, outer: Indices) -> Indices | None:
+    """Return the outer level of each inner one, or None if one lies in several."""
     parents = np.zeros(inner.max() + 1, dtype=np.intp)
     parents[inner] = outer
     return parents if (parents[inner] == outer).all() else None

@@ -43,7 +43,7 @@ def polygon_nodes(rings: list[Floats], side: int, label: str) -> tuple[Floats, f
     origin = rings[0][0]
     left, right, heights, thickness = _chords([ring - origin for ring in rings])
     areas = (right - left) * thickness
-    if not areas.sum() > 0:
+    if not areas.sum() > 1e-9 * np.ptp(np.concatenate(rings), axis=0).prod():
         raise DataError(f"The polygon {label!r} has no area.")
     shares, middles = areas / areas.sum(), np.column_stack([(left + right) / 2, heights])
     mean = shares @ middles

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
 from ssanova.archive import archived
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, Indices
 from ssanova.design.polygons import polygon_nodes, read_rings
 from ssanova.design.variables import SHARES, Columns, Encoded, node_name
 from ssanova.errors import DataError, SSANOVAError, unknown
@@ -16,6 +17,9 @@ from ssanova.frame.coding import Labels, learn_coding, learn_labels
 from ssanova.frame.columns import label_text
 
 MOST_NODES = 20_000_000
+_BUDGET = 2_000_000  # nodes, beyond which only the fewest are used
+_MOST_DETAILS = 1000
+_PANELS = {1: (4, 250), 2: (2, 16), 3: (1, 6)}  # the fewest and the most, by dimension
 
 
 class Nodes(NamedTuple):
@@ -61,15 +65,42 @@ class Regions(ABC):
         The table's columns that give each row's region.
     labelled : tuple of str
         Those of them that hold labels.
+    resolution : ndarray or None
+        For each coordinate, the finest detail that a fit may have. None is as fine as can be.
     """
 
     variables: tuple[str, ...]
     columns: tuple[str, ...]
     labelled: tuple[str, ...] = ()
 
+    resolution: Floats | None = None
+
     @abstractmethod
-    def nodes(self, columns: Columns, fine: bool = False) -> Nodes:
-        """Return enough nodes for an observation's region or, if `fine`, for one of any size."""
+    def nodes(self, columns: Columns) -> Nodes:
+        """Return enough nodes to follow the `resolution` across the widest region."""
+
+    @abstractmethod
+    def _ends(self, columns: Columns) -> Floats:
+        """Return the least and the greatest of each coordinate in each region: (2, axes, rows)."""
+
+    def resolving(self, columns: Columns, resolution: Floats | None = None) -> Self:
+        """Return a copy at some resolution: by default, the spacing of these regions."""
+        (low, high), other = self._ends(columns), copy(self)
+        count = min(low.shape[1], _MOST_DETAILS) ** (1 / len(low))
+        spacing = (high.max(axis=1) - low.min(axis=1)) / count
+        other.resolution = spacing if resolution is None else resolution
+        return other
+
+    def _divisions(self, columns: Columns, fewest: int, most: int, nodes_each: int) -> int:
+        """Return how many parts to cut each axis into, within a budget of nodes."""
+        low, high = self._ends(columns)
+        affordable = int((_BUDGET / low.shape[1]) ** (1 / len(low)) / nodes_each)
+        if self.resolution is not None:
+            details = ((high - low).max(axis=1) / (self.resolution + 1e-300)).max()
+            most = int(min(most, np.ceil(4 * details / nodes_each)))
+        divisions = max(fewest, min(most, affordable))
+        _check_count((divisions * nodes_each) ** len(low), low.shape[1])
+        return divisions
 
 
 def _check_count(nodes: int, rows: int) -> None:
@@ -95,7 +126,7 @@ class Intervals(Regions):
     """
 
     def __init__(self, bounds: Mapping[str, Sequence[str]] | None = None, /, **named: Any) -> None:
-        given = {**(bounds or {}), **named}
+        given = {**(bounds or {}), **named} if isinstance(bounds, Mapping | None) else {}
         pairs = all(
             isinstance(e, tuple | list) and list(map(type, e)) == [str, str] for e in given.values()
         )
@@ -108,28 +139,31 @@ class Intervals(Regions):
         self.variables = tuple(given)
         self.columns = tuple(dict.fromkeys(end for ends in given.values() for end in ends))
 
-    def nodes(self, columns: Columns, fine: bool = False) -> Nodes:
-        count, rows = len(self.bounds), len(columns[self.columns[0]])
-        panels = ((4, 2, 1), (250, 16, 6))[fine][count - 1]
-        _check_count((4 * panels) ** count, rows)
-        points, weights = leggauss(4)
-        along = ((np.arange(panels)[:, None] + (points + 1) / 2) / panels).ravel()
-        index = np.indices((len(along),) * count).reshape(count, -1)
-        found, sizes = {}, np.ones(rows)
-        for (name, ends), steps in zip(self.bounds.items(), along[index], strict=True):
+    def _ends(self, columns: Columns) -> Floats:
+        found = []
+        for name, ends in self.bounds.items():
             coding = learn_coding(columns[ends[0]])
             if isinstance(coding, Labels):
                 raise DataError(f"{ends[0]!r} must hold numbers or dates, not {coding.texts[0]!r}.")
             low, high = (coding.encode(columns[end], end) for end in ends)
-            if (
-                bad := ~(np.isfinite(high - np.where(np.isinf(low), np.nan, low)) & (low <= high))
-            ).any():
+            if (bad := np.isinf(low) | np.isinf(high) | (low > high)).any():
                 shown = " to ".join(label_text(columns[end][bad][0]) for end in ends)
                 raise DataError(f"Each interval of {name} must be finite and rise, unlike {shown}.")
-            found[name] = coding.decode((low + steps[:, None] * (high - low)).ravel())
-            sizes = sizes * (high - low)
+            found.append((low, high))
+        return np.array(found).swapaxes(0, 1)
+
+    def nodes(self, columns: Columns) -> Nodes:
+        (low, high), (points, weights) = self._ends(columns), leggauss(4)
+        panels = self._divisions(columns, *_PANELS[len(low)], nodes_each=4)
+        along = ((np.arange(panels)[:, None] + (points + 1) / 2) / panels).ravel()
+        index = np.indices((len(along),) * len(low)).reshape(len(low), -1)
+        places = low[:, None] + along[index][..., None] * (high - low)[:, None]
+        found = {
+            name: learn_coding(columns[ends[0]]).decode(values.ravel())
+            for (name, ends), values in zip(self.bounds.items(), places, strict=True)
+        }
         shares = np.tile(weights / 2 / panels, panels)[index].prod(axis=0)
-        return Nodes(found, shares[:, None].repeat(rows, axis=1), sizes)
+        return Nodes(found, shares[:, None].repeat(low.shape[1], axis=1), (high - low).prod(axis=0))
 
     def __repr__(self) -> str:
         return f"Intervals({self.bounds!r})"
@@ -153,21 +187,34 @@ class Polygons(Regions):
     def __init__(
         self, variables: Sequence[str], column: str, shapes: Mapping[Hashable, Any]
     ) -> None:
-        if isinstance(variables, str) or len(variables) != 2 or not hasattr(shapes, "items"):
+        if (
+            isinstance(variables, str)
+            or len(set(variables)) != 2
+            or not (hasattr(shapes, "items") and len(shapes))
+        ):
             raise SSANOVAError("Write Polygons(('x', 'y'), 'column of labels', {label: vertices}).")
         self.variables, self.columns, self.labelled = tuple(variables), (column,), (column,)
         self.shapes = {
             label_text(k): read_rings(shape, label_text(k)) for k, shape in shapes.items()
         }
 
-    def nodes(self, columns: Columns, fine: bool = False) -> Nodes:
-        (column,), side = self.columns, 48 if fine else 6
-        _check_count(side**2, len(columns[column]))
+    def _labels(self, columns: Columns) -> tuple[list[str], Indices]:
+        (column,) = self.columns
         coding = learn_labels(columns[column])
         for label in (each for each in coding.texts if each not in self.shapes):
             raise DataError(f"In {column!r}: " + unknown("polygon", label, self.shapes))
-        made = [polygon_nodes(self.shapes[label], side, label) for label in coding.texts]
-        codes = coding.encode(columns[column], column)
+        return coding.texts, coding.encode(columns[column], column)
+
+    def _ends(self, columns: Columns) -> Floats:
+        labels, codes = self._labels(columns)
+        vertices = (np.concatenate(self.shapes[label]) for label in labels)
+        return np.array([(v.min(axis=0), v.max(axis=0)) for v in vertices])[codes].transpose(
+            1, 2, 0
+        )
+
+    def nodes(self, columns: Columns) -> Nodes:
+        (labels, codes), side = self._labels(columns), self._divisions(columns, 6, 48, nodes_each=1)
+        made = [polygon_nodes(self.shapes[label], side, label) for label in labels]
         points, areas = (np.array(each)[codes] for each in zip(*made, strict=True))
         found = dict(zip(self.variables, points.T.reshape(2, -1), strict=True))
         return Nodes(found, np.full((side**2, len(codes)), side**-2.0), areas)

@@ -12,6 +12,7 @@ from ssanova.design.representers import MOST_REPRESENTERS, represent
 from ssanova.design.terms import Term
 from ssanova.design.variables import SHARES, Encoded
 from ssanova.errors import SSANOVAError, check_choice, check_whole
+from ssanova.frame.table import as_series
 from ssanova.kernels.cloud import Spread
 
 _MOST_CANDIDATES = 20_000
@@ -48,8 +49,8 @@ class Representers:
             raise SSANOVAError("Give Representers either a count or rows=.")
         self.count = None if count is None else check_whole("count", count, 2)
         self.method, self.seed = method, check_whole("seed", seed)
-        self.rows = None if rows is None else np.asarray(rows)
-        if self.rows is not None and (self.rows.ndim != 1 or self.rows.dtype.kind not in "biu"):
+        self.rows = None if rows is None else as_series(rows, "rows").to_numpy()
+        if self.rows is not None and self.rows.dtype.kind not in "biu":
             raise SSANOVAError("rows must be whole positions in the table, or a mask of its rows.")
 
     def describe(self) -> str:

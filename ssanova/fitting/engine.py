@@ -1,11 +1,10 @@
 """Fit a problem: start small, tune, and grow the design until the fit is the exact one."""
 
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ssanova.arrays import Floats, Indices
+from ssanova.arrays import Floats
 from ssanova.design.design import Design, initial_design
 from ssanova.design.nesting import choose_nesting
 from ssanova.design.subsets import Representers
@@ -15,9 +14,10 @@ from ssanova.fitting.conditioning import condition, fragile_designs, too_few_row
 from ssanova.fitting.criteria import GCV, REML, Criterion, UnbiasedRisk
 from ssanova.fitting.direct import DirectSearch
 from ssanova.fitting.factorisation import Factorisation
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.growth import grow
 from ssanova.fitting.laplace import Laplace
-from ssanova.fitting.layout import Layout, lay_out
+from ssanova.fitting.layout import lay_out
 from ssanova.fitting.newton import Outcome, Status, minimise, sketch
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem, Tuning
@@ -44,54 +44,6 @@ _TOLERANCE = 1e-3
 # Past each of these sample sizes, one more rough fit is worth making to size the design.
 _ROUGH_ROUNDS = (3000, 30_000)
 _NOISE_FREE = 1e-12  # share of the deviance left, below which a larger design is pointless
-
-
-class Refined(NamedTuple):
-    """A layout with a feature more before each of some `places`, and the variances of those."""
-
-    layout: Layout
-    coefficients: Floats
-    variances: Floats
-    places: Indices
-
-
-@dataclass(frozen=True)
-class Fit:
-    """A solution, and what is known about how it was reached.
-
-    Attributes
-    ----------
-    criterion : float
-        The tuning criterion in its customary form.
-    score : float
-        The same on the scale of -2 log likelihood.
-    exact : bool
-        Whether the unpenalised terms leave no residuals.
-    stunted : list of str
-        The terms whose growth was stopped by a limit.
-    settings : dict
-        The orders and length scales that were chosen, which `problem` has.
-    rho_error : float
-        The standard error of Fisher's z of the autocorrelation, if that was estimated.
-    refined : Refined or None
-        An improvement on the solution's coefficients, which the `residuals` are then those of.
-    passes : Passes or None
-        Those of the fit, until their cached rows are let go.
-    """
-
-    problem: Problem
-    solution: Solution
-    search: Search
-    status: Status
-    criterion: float
-    score: float
-    residuals: Residuals
-    exact: bool
-    stunted: list[str] = field(default_factory=list)
-    settings: dict[str, float] = field(default_factory=dict)
-    rho_error: float = 0.0
-    refined: Refined | None = None
-    passes: Passes | None = None
 
 
 @dataclass

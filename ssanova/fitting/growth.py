@@ -2,19 +2,19 @@
 
 import sys
 from collections.abc import Mapping
-from math import ceil, prod
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from ssanova.arrays import Floats, Indices
-from ssanova.design.design import Block, Design, largest_products, size_excess
+from ssanova.design.design import Block, Design, size_excess
 from ssanova.design.terms import Term
 from ssanova.design.variables import SHARES
-from ssanova.fitting.layout import Placed
+from ssanova.fitting.omitted import candidates, is_refined, is_whole, level_count, random_axes
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.solution import Solution
-from ssanova.kernels import SectionSpace
+from ssanova.kernels import ThinPlate
 from ssanova.kernels.sections import SectionBasis
 
 # What the features left out may add to a term's variance and squared bias, as shares of the former.
@@ -54,10 +54,10 @@ def grow(
     wanting: dict[str, bool] = {}
     for placed, rho in zip(layout.penalised, solution.rho, strict=True):
         block, design = placed.block, layout.designs[placed.function]
-        key, copies = (placed.function, block.term), _copies(block)
-        if _is_whole(design, block):
+        key, copies = (placed.function, block.term), level_count(block)
+        if is_whole(design, block):
             continue
-        (index, variances), rank = _candidates(design, block), len(block.variances) // copies
+        (index, variances), rank = candidates(design, block), len(block.variances) // copies
         information = solution.quadratic.totals[placed.function] * variances
         energy = _energy(spectra.get(key), block, index) / dispersion
         # Counts can be more variable than their family allows, and that is no hidden signal.
@@ -67,13 +67,17 @@ def grow(
         losses /= _ALLOWED_IF_ROUGH if block.term.rough else _ALLOWED
         hidden = _hidden(shares, energy / noise, rank)
         if any(marginal.breadth > 1 for marginal in block.term.marginals):
-            hidden = max(hidden, _diffuse(energy / noise, rank))
+            hidden = max(
+                hidden, _diffuse(energy / (1 if problem.family.has_scale else noise), rank)
+            )
         enough = _enough(losses)
         if is_refined(design, block, problem):
             visible = max(_enough(losses[:1] / 4), int(np.count_nonzero(shares > _FAINT)))
             enough = min(enough, max(visible, _CHEAP_RANK))
         needed = max(min(enough, _MOST_GROWTH * rank), hidden)
         needed = needed if needed < resolved else max(resolved, rank)
+        if _lost_to_rounding(design, block, shares[rank - 1]):
+            wanting[block.term.label] = True
         if needed > rank:
             wanting[block.term.label] = True
             label, most = block.subspace.label, min(_MOST_RANK * copies, block.subspace.dimension)
@@ -95,86 +99,20 @@ def grow(
     return Growth(designs, [])
 
 
-def omitted_variance(solution: Solution) -> Floats:
-    """Return the variance to add to each coefficient, at unit dispersion, for features left out.
-
-    A rough term has a long tail of features that barely move the fit, and yet widen its intervals.
-    Those of middling detail stand in for them; the finest peak at the knots, where none is missing.
-    """
-    layout, added = solution.layout, np.zeros(solution.layout.size)
-    for placed, rho in zip(layout.penalised, solution.rho, strict=True):
-        block, design = placed.block, layout.designs[placed.function]
-        kept, rank = block.variances, len(block.variances)
-        if (
-            block.term.rough
-            and not _is_whole(design, block)
-            and completed_axis(design, block) is None
-        ):
-            missing = max(_candidates(design, block)[1].sum() - kept.sum(), 0)
-            middle = slice(rank // 6, rank // 2 + 1)
-            added[placed.columns][middle] = missing / kept[middle].sum() * np.exp(-rho)
-    return added
-
-
-def completed_axis(design: Design, block: Block) -> int | None:
-    """Find the kernel whose own variance tells what a block leaves out, if one does."""
-    term, axes = block.term, [k for k, part in enumerate(block.subspace.parts) if part.truncated]
-    if (
-        term.groups
-        or sum(any(p.truncated for p in m.parts) for m in term.marginals) != 1
-        or not axes
-    ):
-        return None
-    space, bases = term.marginals[axes[0]], design.term_of(term).bases
-    own = len(bases) == len(term.marginals) and isinstance(bases[axes[0]], SectionBasis)
-    return axes[0] if own and isinstance(space, SectionSpace) and not space.capped else None
-
-
-def is_refined(design: Design, block: Block, problem: Problem) -> bool:
-    """Tell whether a block is a kernel's main effect, whose faint features one step recovers."""
-    alone = len(block.term.marginals) == 1 and completed_axis(design, block) is not None
-    return alone and not _is_whole(design, block) and SHARES not in problem.encoded
-
-
-def omitted_edf(solution: Solution, placed: Placed) -> float:
-    """Return the degrees of freedom that the features left out of a block would take."""
-    design, block = solution.layout.designs[placed.function], placed.block
-    pivot = solution.penalty[placed.columns.start] / solution.quadratic.totals[placed.function]
-    left = _candidates(design, block)[1][len(block.variances) :]
-    return float((left / (left + pivot)).sum())
-
-
-def _is_whole(design: Design, block: Block) -> bool:
-    return block.term in design.given or len(block.variances) == block.subspace.dimension
-
-
-def _random_axes(block: Block) -> tuple[int, ...]:
-    return tuple(axis for axis, marginal in enumerate(block.term.marginals) if marginal.random)
-
-
-def _copies(block: Block) -> int:
-    """Return the number of random levels, which all have the same features."""
-    return prod(block.subspace.parts[axis].dimension for axis in _random_axes(block))
-
-
-def _candidates(design: Design, block: Block) -> tuple[Indices, Floats]:
-    """List one random level's features in order, well beyond those that the bases hold."""
-    bases = design.term_of(block.term).bases
-    reach = 16 if sum(part.truncated for part in block.subspace.parts) == 1 else 2
-    spectra = [
-        basis.spectrum(part, 1 if marginal.random else reach * len(basis.variances))
-        for marginal, basis, part in zip(
-            block.term.marginals, bases, block.subspace.parts, strict=True
-        )
-    ]
-    return largest_products(spectra, 40 * len(block.variances))
+def _lost_to_rounding(design: Design, block: Block, last_share: float) -> bool:
+    """Tell whether rounding has taken from a thin plate features that may matter."""
+    basis, count = design.term_of(block.term).bases[0], block.index[0].max() + 1
+    if not (isinstance(block.term.marginals[0], ThinPlate) and isinstance(basis, SectionBasis)):
+        return False
+    spent = not basis.decay and count == len(basis.variances) < block.subspace.dimension
+    return bool(spent and (last_share > 2 * _FAINT or 4 * count < len(basis.knots)))
 
 
 def _energy(spectrum: Floats | None, block: Block, index: Indices) -> Floats:
     """Look up each candidate's squared score; those past the spectrum's end count as silent."""
     energy = np.zeros(index.shape[1])
     if spectrum is not None:
-        if axes := _random_axes(block):
+        if axes := random_axes(block):
             spectrum = np.broadcast_to(spectrum.mean(axis=axes, keepdims=True), spectrum.shape)
         at = index + np.array([part.first for part in block.subspace.parts])[:, None]
         inside = (at < np.array(spectrum.shape)[:, None]).all(axis=0)
@@ -211,7 +149,8 @@ def _hidden(shares: Floats, energy: Floats, rank: int) -> int:
 def _diffuse(energy: Floats, rank: int) -> int:
     """Return the rank that takes in a run of candidates whose energy is too high for noise, or 0.
 
-    Along a curve that fills several dimensions, one wave is smeared over many cosines.
+    Along a curve that fills several dimensions, one wave is smeared over many cosines. So is
+    a signal that a long tail of x has squeezed into a few cells.
     """
     counts = np.arange(1, len(energy[rank:]) + 1)
     means = np.maximum(energy[rank:].cumsum() / counts, 1)

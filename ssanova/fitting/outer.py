@@ -9,7 +9,7 @@ import numpy as np
 from ssanova.errors import SSANOVAError
 from ssanova.fitting import engine
 from ssanova.fitting.criteria import REML
-from ssanova.fitting.engine import Fit
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.newton import Status
 from ssanova.fitting.problem import Problem, Tuning
 from ssanova.fitting.serial import SerialProblem

@@ -14,10 +14,10 @@ import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.design.design import Block, Design, TermDesign
-from ssanova.fitting.engine import Fit, Refined
-from ssanova.fitting.growth import completed_axis, is_refined
+from ssanova.fitting.fit import Fit, Refined
 from ssanova.fitting.layout import Placed, lay_out
 from ssanova.fitting.newton import Status
+from ssanova.fitting.omitted import completed_axis, is_refined
 from ssanova.fitting.passes import Chunk, Passes
 from ssanova.fitting.residuals import Residuals
 from ssanova.kernels import Basis, SectionSpace

@@ -106,7 +106,7 @@ class SerialProblem(Problem):
             Batch(Wiring((0,), (0,)), (order[starts],), int(starts.sum())),
             Batch(Wiring((0, 0), (0, 1)), pairs, len(pairs[0])),
         ]
-        given = problem.arguments(batches=batches)
+        given = problem.arguments(batches=[batch for batch in batches if batch.count])
         return cls(
             **given, timeline=timeline, rho=0.5 if rho is None else rho, estimated=rho is None
         )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -100,10 +101,15 @@ class Labels(Coding):
         """The levels, spelt out."""
         return [label_text(level) for level in self.levels]
 
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {text: position for position, text in enumerate(self.texts)}
+
     def encode(self, values: Values, name: str) -> Array:
         labels = values if isinstance(values, pd.Categorical) else read_labels(values, name)
-        known = {text: position for position, text in enumerate(self.texts)}
-        recode = np.array([known.get(label_text(c), -1) for c in labels.categories], dtype=np.intp)
+        used = np.flatnonzero(np.bincount(labels.codes[labels.codes >= 0]))
+        recode = np.full(len(labels.categories), -1, dtype=np.intp)
+        recode[used] = [self._positions.get(label_text(c), -1) for c in labels.categories[used]]
         codes = recode[labels.codes]
         if not self.open and (codes < 0).any():
             raise DataError(

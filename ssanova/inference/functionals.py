@@ -212,15 +212,25 @@ class Average(Functional):
     shown: Scale
 
     def pieces(self, root: Floats | None = None) -> Iterator[Piece]:
+        values, loadings, rows = self._linearise(root)
+        own = self.evaluation(0).components.posterior.own
+        yield Piece(slice(None), values, _separated(loadings, own, rows, np.setdiff1d(rows, -1)))
+
+    def compute(self, errors: bool = True) -> Floats:
+        """Return the values and their errors, for which the levels need not be separated."""
+        with serial_blas():
+            values, loadings, _ = self._linearise(None)
+        return np.array([values, np.linalg.norm(loadings, axis=1)])
+
+    def _linearise(self, root: Floats | None) -> tuple[Floats, Floats, Indices]:
         components, found = self.evaluation(0).components.under(root), []
         evaluator = Evaluator(components, self.shares.shape[1])
         for setting, shares in enumerate(self.shares):
             evaluation = self.evaluation(setting)
             found.append((*evaluation.average(evaluator, self.scale, shares), evaluation.levels[0]))
         means, loadings, rows = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
-        loadings = _separated(loadings, components.posterior.own, rows, np.setdiff1d(rows, -1))
         values = self.shown.forward(means)
-        yield Piece(slice(None), values, loadings / self.shown.slope(values)[:, None])
+        return values, loadings / self.shown.slope(values)[:, None], rows
 
 
 def critical_value(alpha: float, df: float) -> float:

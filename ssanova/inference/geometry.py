@@ -4,7 +4,7 @@ import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.fitting.elimination import information_times
-from ssanova.fitting.engine import Fit
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.layout import lay_out
 from ssanova.fitting.passes import Passes
 

@@ -9,9 +9,9 @@ from scipy.linalg import solve_triangular
 from ssanova.archive import archived
 from ssanova.arrays import Floats
 from ssanova.design.specification import Specification
-from ssanova.fitting.engine import Fit
-from ssanova.fitting.growth import omitted_variance
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.layout import Layout, LevelLayout
+from ssanova.fitting.omitted import omitted_variance
 from ssanova.inference.sandwich import Sandwich, symmetric_root
 from ssanova.inference.uncertainty import cautious_rho, smoothing_uncertainty, with_wider_variances
 

@@ -8,7 +8,8 @@ from ssanova.arrays import Array, Floats
 from ssanova.design.batches import Batch
 from ssanova.design.terms import Term
 from ssanova.families import Derivatives, Family
-from ssanova.fitting.engine import Fit, refit_designs
+from ssanova.fitting.engine import refit_designs
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.problem import Problem, Units
 
 # The projection is unpenalised, but for a trace of each penalty that keeps it well posed.

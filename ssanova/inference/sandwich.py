@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 from ssanova.arrays import Floats, Indices
 from ssanova.design.batches import Batch, Section
 from ssanova.design.levels import feature_coordinates
-from ssanova.fitting.engine import Fit
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.problem import Problem
 
 _BLOCK = 2048

@@ -6,25 +6,32 @@ so that the test allows for the tuning, and unpenalised coefficients add their c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import expm1, log1p, prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import block_diag
 from scipy.special import chdtrc, chdtri, comb, fdtrc
 
-from ssanova.arrays import Floats, Indices, Mask
-from ssanova.fitting.factorisation import upper_factor
+from ssanova.arrays import Floats, Indices
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.restricted import expand_at_null
-from ssanova.fitting.search import Bounds, Point, Search
+from ssanova.fitting.search import Search
 from ssanova.fitting.solution import Solution
 from ssanova.inference.ratio import DRAWS, MOST_DIRECTIONS, LikelihoodRatio, survival
 from ssanova.inference.sandwich import Sandwich, symmetric_root
-from ssanova.inference.uncertainty import cautious_rho, with_wider_variances
+from ssanova.inference.scores import (
+    Standardised,
+    absorbed,
+    among,
+    retune,
+    standardise,
+    tuned_without,
+)
+from ssanova.inference.uncertainty import with_wider_variances
 
 
 class Test(NamedTuple):
@@ -35,27 +42,7 @@ class Test(NamedTuple):
 
 
 NO_TEST = Test(np.nan, np.nan)
-_MOST_ABSORBED = 0.12
 _LOOKS = 1.5, 3.3  # what an order and a length count for, as simulation shows
-
-
-class _Standardised(NamedTuple):
-    """The tested coefficients as independent standard normals, the free ones last.
-
-    Attributes
-    ----------
-    normals, reach : ndarray
-        Those normals at unit dispersion, and their loadings on the factorisation's root.
-    spectrum, axes : ndarray
-        The eigenvalues of the alternative's prior against the noise, and the map from the
-        penalised normals to the score along each eigenvector.
-    """
-
-    normals: Floats
-    reach: Floats
-    spectrum: Floats
-    axes: Floats
-    penalised: int
 
 
 @dataclass(frozen=True)
@@ -99,16 +86,16 @@ class Tester:
         if len(columns) == 0:
             return NO_TEST
         solution = self.solution
-        if not solution.layout.dense_blocks[_among(solution, penalised)].all():
+        if not solution.layout.dense_blocks[among(solution, penalised)].all():
             return self._variances(penalised) if len(penalised) == len(blocks) else NO_TEST
         if penalised and self.passes:
             solution = expand_at_null(self.passes, solution, columns)
         has_free = len(penalised) < len(blocks)
         if penalised and self.search:
-            solution = _retune(self.search, solution, penalised, has_free)
+            solution = retune(self.search, solution, penalised, has_free)
         elif self.search and not self.sandwich:
             solution = with_wider_variances(solution, self.search)
-        form = _standardise(solution, columns, penalised)
+        form = standardise(solution, columns, penalised)
         normals = form.normals / np.sqrt(self.scale)
         if penalised and self.passes:
             shortfall = _overconfidence(self.passes.problem, self.solution)
@@ -120,7 +107,7 @@ class Tester:
         if not penalised:
             return Test(wald, _wald_pvalue(wald, free, self.df))
         squares = (head @ form.axes) ** 2
-        regained = 0 * squares if has_free else squares * _absorbed(solution, form, columns)
+        regained = 0 * squares if has_free else squares * absorbed(solution, form, columns)
         total = dof = np.inf
         if np.isfinite(self.df):
             # Under the null hypothesis, what the penalised part explained is noise as well.
@@ -141,9 +128,9 @@ class Tester:
         """
         if self.search is None:
             return NO_TEST
-        solution, tuned = self.solution, self.search.bounds.movable[_among(self.solution, blocks)]
+        solution, tuned = self.solution, self.search.bounds.movable[among(self.solution, blocks)]
         start = self.search.at(solution.quadratic, solution.rho)
-        null = _tuned_without(self.search, solution, blocks)[1]
+        null = tuned_without(self.search, solution, blocks)[1]
         if not (start and null and tuned.all()):
             return NO_TEST
         statistic = max(null.score - self.search.descend(start, 0.01, 10)[0].score, 0.0)
@@ -163,7 +150,7 @@ class Tester:
     def _robust(
         self,
         solution: Solution,
-        form: _Standardised,
+        form: Standardised,
         normals: Floats,
         columns: Indices,
         sandwich: Sandwich,
@@ -214,79 +201,6 @@ def _overconfidence(problem: Problem, solution: Solution) -> float:
         sum(not each.constant for each in problem.family.functions) - problem.family.symmetric
     )
     return min(solution.edf / (functions * float(problem.precision @ problem.frequency)), 0.5)
-
-
-def _absorbed(solution: Solution, form: _Standardised, columns: Indices) -> Floats:
-    """Return what each squared score lacks, as a share, because other smooths took its noise.
-
-    Tuned without the tested term, they take about as much as their priors add to its variance.
-    A larger share is real confounding, and the variance of a random effect always is.
-    """
-    prior, root = solution.penalty.copy(), solution.factorisation.root
-    prior[columns] = 0
-    for placed in solution.layout.penalised:
-        prior[placed.columns] *= not placed.block.term.groups
-    reach = form.axes.T @ form.reach[: form.penalised] @ root[prior > 0].T
-    return np.minimum(reach**2 @ prior[prior > 0], _MOST_ABSORBED)
-
-
-def _among(solution: Solution, blocks: Sequence[Placed]) -> Mask:
-    return np.array([placed in blocks for placed in solution.layout.penalised], dtype=bool)
-
-
-def _tuned_without(
-    search: Search, solution: Solution, tested: Sequence[Placed]
-) -> tuple[Search, Point | None]:
-    """Return the search in which the tested blocks are zero, and its minimum."""
-    held = _among(solution, tested)
-    top = np.where(held, solution.rho + 30, search.bounds.upper)
-    null = replace(search, bounds=Bounds(np.where(held, top, search.bounds.lower), top))
-    if point := null.at(solution.quadratic, null.bounds.clip(solution.rho)):
-        point = null.descend(point, 0.01, 10)[0]
-        point = null.keep_residual_df(null.descend(null.escape(point) or point, 0.01, 10)[0])
-    return null, point
-
-
-def _retune(
-    search: Search, solution: Solution, tested: Sequence[Placed], cautious: bool
-) -> Solution:
-    """Smooth the other terms as they would be smoothed without the tested one.
-
-    Otherwise it takes credit for what they have smoothed away. An unpenalised coefficient does so
-    most readily, and to be `cautious` they are smoothed no more than their posterior medians.
-    """
-    held = _among(solution, tested)
-    if not search.bounds.movable[~held].any():
-        return solution
-    null, point = _tuned_without(search, solution, tested)
-    if point is None:
-        return solution
-    rho = cautious_rho(point.solution, null, 0.5) if cautious else point.solution.rho
-    found = search.at(solution.quadratic, np.where(held, solution.rho, rho))
-    return found.solution if found else solution
-
-
-def _standardise(
-    solution: Solution, columns: Indices, penalised: Sequence[Placed]
-) -> _Standardised:
-    layout, count = solution.layout, sum(len(placed.block.variances) for placed in penalised)
-    root = layout.restore(solution.factorisation.root)[columns]
-    # In this factorisation the free coefficients are conditioned on the penalised ones.
-    lower = upper_factor(root.T).T
-    inverse = solve_triangular(lower, np.eye(len(columns)), lower=True)
-    whitened = inverse @ layout.restore(solution.coefficients)[columns], inverse @ root
-    if not penalised:
-        return _Standardised(*whitened, np.empty(0), np.empty(0), 0)
-    head = inverse[:count, :count]
-    information = head.T @ head - np.diag(solution.penalty[columns[:count]])
-    # The alternative gives every block the same total variance.
-    sizes = [len(placed.block.variances) for placed in penalised]
-    totals = np.add.reduceat(information.diagonal().clip(1e-300), np.cumsum([0, *sizes[:-1]]))
-    weights = np.repeat(totals**-0.5, sizes)
-    spectrum, axes = np.linalg.eigh(weights[:, None] * information * weights)
-    kept = np.flatnonzero(spectrum > 1e-11 * abs(spectrum[-1]))[::-1]
-    scores = (head * weights) @ axes[:, kept] / np.sqrt(spectrum[kept])
-    return _Standardised(*whitened, spectrum[kept], scores, count)
 
 
 def _wald_pvalue(wald: float, free: int, df: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.fitting.criteria import REML
-from ssanova.fitting.engine import Fit
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.laplace import Laplace
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.passes import Passes

@@ -5,9 +5,9 @@ from ssanova.kernels.categorical import Contrasts, RandomEffect, Shrunken
 from ssanova.kernels.custom import CustomSpace
 from ssanova.kernels.functions import Function, Kernel, Polynomial
 from ssanova.kernels.linear import Linear
+from ssanova.kernels.named import ThinPlate
 from ssanova.kernels.radial import Gaussian, Matern, Sphere
-from ssanova.kernels.sections import SectionSpace
-from ssanova.kernels.spaces import ThinPlate
+from ssanova.kernels.spanned import SectionSpace
 from ssanova.kernels.spline import Spline
 
 __all__ = [

@@ -115,6 +115,10 @@ class _Levels(Marginal):
     def _centre(self, features: Floats) -> Floats:
         return features - (features.mean(axis=0) if self._uniform else self._shares @ features)
 
+    def cells(self, encoded: Mapping[str, Array]) -> Indices:
+        """Return the number of each row's level, or -1 if it was not fitted."""
+        return self._cells.find(*(encoded[name] for name in self.variables))
+
     def covers(self, *values: Array) -> Mask:
         return self._cells.find(*values) >= 0
 
@@ -204,10 +208,6 @@ class RandomEffect(_Levels):
     def codes(self) -> tuple[Indices, ...]:
         """Return each variable's code at each level."""
         return np.unravel_index(self._cells.observed, self._cells.shape)
-
-    def cells(self, encoded: Mapping[str, Array]) -> Indices:
-        """Return the number of each row's level, or -1 if it was not fitted."""
-        return self._cells.find(*(encoded[name] for name in self.variables))
 
     def check(self, *values: Array) -> str:
         return ""

@@ -15,7 +15,8 @@ from ssanova.frame.coding import Labels
 from ssanova.frame.columns import label_text
 from ssanova.kernels.base import Covariate, is_labelled, is_number
 from ssanova.kernels.functions import Kernel, Supplied, as_kernel
-from ssanova.kernels.sections import Embedding, SectionSpace, require_definite
+from ssanova.kernels.sections import Embedding, require_definite
+from ssanova.kernels.spanned import SectionSpace
 
 MOST_OBJECTS = 10_000
 

@@ -46,10 +46,11 @@ class Kernel(ABC):
 
     def __call__(self, left: Any, right: Any = None) -> Floats:
         """Return the Gram matrix of points, one in each row, with others or with themselves."""
-        points = [
-            np.asarray(each, dtype=float) for each in (left, left if right is None else right)
-        ]
-        return self.matrix(*(each.reshape(len(each), -1) for each in points))
+        try:
+            given = (np.asarray(p, dtype=float) for p in (left, left if right is None else right))
+            return self.matrix(*(each.reshape(len(each), -1) for each in given))
+        except (TypeError, ValueError) as error:
+            raise SSANOVAError(f"A kernel takes numbers, a point in each row: {error}") from None
 
     def diagonal(self, points: Floats) -> Floats:
         """Return the kernel of each point with itself."""
@@ -84,7 +85,7 @@ class Kernel(ABC):
         return own and all(each.portable for each in operands)
 
     def __add__(self, other: Any) -> "Kernel":
-        return _Sum(self, _operand(other))
+        return self if isinstance(other, int) and other == 0 else _Sum(self, _operand(other))
 
     def __mul__(self, other: Any) -> "Kernel":
         return _Product(self, _operand(other))
@@ -130,7 +131,10 @@ class Function(Kernel):
     function: Callable[[Floats, Floats], Any]
 
     def matrix(self, left: Floats, right: Floats) -> Floats:
-        return np.asarray(self.function(left, right), dtype=float)
+        try:
+            return np.asarray(self.function(left, right), dtype=float)
+        except (TypeError, ValueError) as error:
+            raise SSANOVAError(f"A kernel must take two arrays of points: {error}") from error
 
 
 class Supplied(Kernel):

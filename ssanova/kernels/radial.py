@@ -22,6 +22,11 @@ def squared_distances(left: Floats, right: Floats) -> Floats:
     return cdist(left, right, "sqeuclidean")
 
 
+def _check_length(length: float) -> None:
+    if not 1e-50 < check_positive("length", length) < 1e50:
+        raise SSANOVAError(f"length must lie between 1e-50 and 1e50, not {length}.")
+
+
 class Radial(Kernel):
     """A function g of the squared distance s."""
 
@@ -49,7 +54,7 @@ class Gaussian(Radial):
     length: float = 1.0
 
     def __post_init__(self) -> None:
-        check_positive("length", self.length)
+        _check_length(self.length)
 
     def profile(self, squares: Floats, order: int) -> Floats:
         rate = -0.5 / self.length**2
@@ -65,7 +70,7 @@ class Matern(Radial):
     nu: float = 2.5
 
     def __post_init__(self) -> None:
-        check_positive("length", self.length)
+        _check_length(self.length)
         if check_positive("nu", self.nu) > 10:
             raise SSANOVAError(f"nu must be at most 10, not {self.nu}. The limit is rbf().")
 

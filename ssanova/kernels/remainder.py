@@ -11,7 +11,8 @@ from ssanova.arrays import Array, Floats
 from ssanova.kernels.base import Basis, Local
 from ssanova.kernels.functions import Kernel
 from ssanova.kernels.radial import squared_distances
-from ssanova.kernels.sections import SectionBasis, SectionSpace, monomials
+from ssanova.kernels.sections import SectionBasis, monomials
+from ssanova.kernels.spanned import SectionSpace
 from ssanova.threads import parallel_map, worker_count
 
 WAVES = 48

@@ -23,7 +23,7 @@ from ssanova.kernels.base import (
 )
 from ssanova.kernels.features import spline_features
 from ssanova.kernels.piecewise import SplineBasis, b_splines
-from ssanova.kernels.support import Support, merge_close, place_knots, summarise
+from ssanova.kernels.support import Support, merge_close, place_knots, starting_breadth, summarise
 
 MARGIN = 0.05  # of the range, added at each end to make the domain
 MOST_KNOTS = 1500
@@ -121,6 +121,7 @@ class Spline(Marginal):
     def _set_order(self, order: int) -> None:
         distinct = len(self._support.nodes)
         self.order = order if self._periodic else min(order, max(distinct - 1, 2))
+        self.breadth = starting_breadth(*self._support) if self.order > 2 else 1
         self.parts = () if self._periodic else polynomial_parts(1, self.order)
         self._bases: dict[int, SplineBasis] = {}
         if distinct == 2 and self.parts:

@@ -111,3 +111,12 @@ def place_knots(support: Support, count: int, order: int) -> Floats:
     chosen[1:] |= wide
     chosen[:-1] |= wide
     return nodes[chosen]
+
+
+def starting_breadth(nodes: Floats, weights: Floats) -> int:
+    """Return how many times the usual features a very smooth curve should start with.
+
+    Under a long tail its first features all serve the tail, and hide a better fit of the bulk.
+    """
+    lower, upper = nodes[weights.cumsum().searchsorted([0.25, 0.75])]
+    return 8 if upper - lower < 0.05 * (nodes[-1] - nodes[0]) else 1

@@ -55,12 +55,15 @@ class Binding:
     ----------
     points : Sample
         Where the covariates were observed: the rows, or the nodes of their regions.
+    over : Regions or None
+        The rows' regions, which know how much detail the data can show.
     bare_lines : list of str
         The numeric columns that were written bare, and so are straight lines.
     """
 
     sample: Sample
     points: Sample
+    over: Regions | None
     problem: Problem
     encoder: Encoder
     bare_lines: list[str]
@@ -72,7 +75,8 @@ def bind(formula: str, table: Table, options: Options) -> Binding:
     formulas = _parse(formula, options.family, table, options)
     sample, response = _read(formulas, options.family, table, options)
     family, frequency = response.family, sample.frequency
-    nodes = options.over.nodes(sample.columns) if options.over else None
+    over = options.over.resolving(sample.columns) if options.over else None
+    nodes = over.nodes(sample.columns) if over else None
     points = _at_nodes(sample, nodes) if nodes else sample
     binder = Binder(points, options.context, points.frequency, options.measure == "uniform")
     with serial_blas():
@@ -105,6 +109,7 @@ def bind(formula: str, table: Table, options: Options) -> Binding:
     return Binding(
         sample,
         points,
+        over,
         problem,
         Encoder(binder.variables, codings, options.context),
         lines,
@@ -174,7 +179,12 @@ def _read(
         labels += [name for name in serial.groups if name not in covariates]
     if over := options.over:
         for name in (each for each in over.variables if each not in covariates):
-            raise FormulaError("In over=: " + unknown("covariate", name, covariates))
+            if absent := [
+                each for each in covariates if each not in (*table.names, *over.variables)
+            ]:
+                raise FormulaError("In over=: " + unknown("covariate", name, absent))
+        if serial and serial.time in over.variables:
+            raise SSANOVAError(f"{serial.time!r} varies within a row. Use one end as the time.")
         required = [*(name for name in required if name not in over.variables), *over.columns]
         labels += over.labelled
     measured = [name for name in columns_read_by(responses, table, context) if name not in required]

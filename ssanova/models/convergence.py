@@ -2,8 +2,9 @@
 
 from ssanova.errors import ConvergenceWarning, SeparationWarning, warn
 from ssanova.families import Family
-from ssanova.fitting.engine import Fit
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.newton import Status
+from ssanova.fitting.serial import SerialProblem
 
 
 def warn_if_unfinished(fit: Fit, family: Family) -> str:
@@ -25,6 +26,10 @@ def warn_if_unfinished(fit: Fit, family: Family) -> str:
         message = (
             "The fit did not converge, so no p-value is given. Try method='reml', or fewer terms."
         )
+    elif (
+        isinstance(problem := fit.problem, SerialProblem) and problem.estimated and not problem.rho
+    ):
+        message = "rho may be negative, but is held at 0 because the times are not evenly spaced."
     elif fit.stunted:
         message = (
             f"{' and '.join(fit.stunted)} reached the limit on the size of a basis, and may be "

@@ -12,7 +12,7 @@ from scipy.special import ndtr, stdtr
 from ssanova.arrays import Floats
 from ssanova.families.quantities import EXPONENTIAL, FISHER, IDENTITY, Scale
 from ssanova.fitting.criteria import REML
-from ssanova.fitting.engine import Fit
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.outer import RHO
 from ssanova.fitting.passes import Passes

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ssanova.archive import archived
-from ssanova.arrays import Mask
+from ssanova.arrays import Floats, Mask
 from ssanova.design.variables import Columns
 from ssanova.errors import DataError, SSANOVAError
 from ssanova.fitting.serial import Timeline
-from ssanova.frame.coding import Labels, learn_coding
+from ssanova.frame.coding import Dates, Labels, learn_coding
 from ssanova.frame.columns import is_missing, label_text, read, read_labels
 from ssanova.frame.table import Table
 from ssanova.models.labels import as_list
 
-_SLACK = 0.02  # of a step, by which rounded times may miss a regular grid
+# The share of a step by which rounded times, and months or days in a zone, may miss a regular grid.
+_SLACK, _CALENDAR_SLACK = 0.02, 0.1
 
 
 @archived
@@ -53,16 +54,16 @@ class AR1:
         """The columns of `series`."""
         return () if self.series is None else tuple(as_list(self.series))
 
-    def timeline_of(self, table: Table, rows: Mask) -> Timeline:
+    def timeline_of(self, table: Table, rows: Mask, step: float | None = None) -> Timeline:
         """Read some rows of a table, and put them in order."""
         columns = {name: read_labels(table[name], name)[rows] for name in self.groups}
         columns[self.time] = read(table[self.time], self.time)[rows]
         for name in (name for name, values in columns.items() if is_missing(values).any()):
             raise DataError(f"{name!r} is missing in some of the rows, so they cannot be ordered.")
-        return self.timeline(columns)
+        return self.timeline(columns, step)
 
-    def timeline(self, columns: Columns) -> Timeline:
-        """Put complete rows in order."""
+    def timeline(self, columns: Columns, step: float | None = None) -> Timeline:
+        """Put complete rows in order, and count their gaps in a given `step` or in their own."""
         coding = learn_coding(columns[self.time])
         if isinstance(coding, Labels) and not coding.ordered:
             raise DataError(
@@ -86,12 +87,19 @@ class AR1:
                 f"Two rows have {cell}, so their order is not defined. In series=, name every "
                 "column that tells one series from another."
             )
-        if not (within := np.isfinite(gaps)).any():
-            raise DataError("Each series has only one row, so there is no autocorrelation.")
-        step = float(np.quantile(gaps[within], 0.5, method="lower"))
-        steps = gaps / step
+        within = np.isfinite(gaps)
+        step = _typical(gaps[within]) if step is None else step
+        steps, slack = gaps / step, _CALENDAR_SLACK if isinstance(coding, Dates) else _SLACK
         whole = np.maximum(np.rint(steps), 1)
-        regular = (np.abs(steps[within] - whole[within]) < _SLACK).all()
+        regular = (np.abs(steps[within] - whole[within]) < slack).all()
         if not regular and (self.rho or 0) < 0:
             raise DataError(f"A negative rho needs evenly spaced values of {self.time!r}.")
         return Timeline(order, whole if regular else steps, step)
+
+
+def _typical(gaps: Floats) -> float:
+    """Return the median gap, evened out over those that a calendar makes a little different."""
+    if not len(gaps):
+        raise DataError("Each series has only one row, so there is no autocorrelation.")
+    median = np.quantile(gaps, 0.5, method="lower")
+    return float(gaps[np.abs(gaps / median - 1) < 1.2 * _CALENDAR_SLACK].mean())

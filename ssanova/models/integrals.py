@@ -17,27 +17,34 @@ from ssanova.frame.table import Table
 from ssanova.inference.functionals import Average, Evaluation
 from ssanova.models.effects import check_covariates, with_factors
 from ssanova.models.grids import Grid, build_grid, read_values
+from ssanova.models.labels import names_in
 from ssanova.models.predictor import Predictor, Target, read_bounds
 from ssanova.report.estimate import Estimate
+
+_DETAILS = {1: 500, 2: 50, 3: 12}  # along each covariate's range, by dimension
 
 
 def integral(predictor: Predictor, over: Any, at: Any, which: str, average: bool) -> Estimate:
     """Integrate a quantity over each region, at each setting of the other covariates."""
-    if not isinstance(over, Mapping | Regions):
+    if not (isinstance(over, Mapping | Regions) and over):
         raise SSANOVAError("Give the limits as in {'x': (0, 1)}, or as Intervals or Polygons.")
     moving = list(over if isinstance(over, Mapping) else over.variables)
     check_covariates(predictor, moving)
     covariates, target = predictor.covariates, predictor.target(which)
     factors = [name for name in with_factors(predictor, moving) if name not in moving]
     others = [name for name in predictor.columns if name not in moving]
-    tabled = hasattr(at, "columns") and isinstance(over, Regions)
+    tabled = isinstance(over, Regions) and (
+        hasattr(at, "columns") or over.columns[0] in names_in(at)
+    )
+    at = pd.DataFrame(at) if tabled and isinstance(at, Mapping) else at
     given = at if not tabled or any(name in Table(at) for name in others) else None
     grid = build_grid(covariates, factors, others, given, 1)
     regions, bounds = _bounds(predictor, over, at if tabled else None)
     grid = _joined(bounds, grid, paired=tabled and given is not None)
     if any(is_missing(values).any() for values in grid.columns.values()):
         raise DataError("An integral needs its limits and its covariates, and some are missing.")
-    nodes = regions.nodes(grid.columns, fine=True)
+    spans = np.array([np.ptp(covariates.extent(name)[:2]) for name in moving])
+    nodes = regions.resolving(grid.columns, spans / _DETAILS[len(moving)]).nodes(grid.columns)
     if not (average or nodes.sizes.all()):
         raise DataError("An integral needs a region that is more than a point.")
     held = {name: grid.columns[name] for name in others}
@@ -64,6 +71,8 @@ def _bounds(predictor: Predictor, over: Any, table: Any) -> tuple[Regions, Grid]
         if table is None and not isinstance(over, Polygons):
             raise SSANOVAError(f"Pass at= a table that has the columns of {over!r}.")
         table = Table({over.columns[0]: list(over.shapes)} if table is None else table)  # type: ignore[attr-defined]
+        if not len(table.index):
+            raise SSANOVAError("The table of regions has no rows.")
         return over, Grid(read_bounds(over, table), table.index)
     columns: Columns = {}
     for name, ends in over.items():

@@ -31,7 +31,7 @@ def simulate(fit: "SSANOVAResults", new: Any, var_weights: Any, seed: int) -> An
         precision, index = predictor.precision(new, var_weights, len(grid.index)), grid.index
         rows, complete = _new_rows(predictor, grid, precision)
         if correlation := fit.model._options.correlation:
-            timeline = correlation.timeline_of(Table(new), complete)
+            timeline = correlation.timeline_of(Table(new), complete, fit._statistics.step)
             rows = replace(
                 rows, source=SerialProblem.of(rows.source, timeline, fit._statistics.rho)
             )

@@ -11,6 +11,7 @@ from ssanova.errors import SSANOVAError, check_choice, check_positive, check_who
 from ssanova.families import Family
 from ssanova.families.base import resolve_family
 from ssanova.fitting import engine, outer
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.layout import lay_out
 from ssanova.fitting.problem import Problem, Tuning
 from ssanova.fitting.refinement import refine
@@ -19,6 +20,7 @@ from ssanova.inference.parameters import parameter_map
 from ssanova.models.binding import Binding, Options, bind
 from ssanova.models.convergence import warn_if_unfinished
 from ssanova.models.correlation import AR1
+from ssanova.models.identification import check_random_intercepts, check_residual_variance
 from ssanova.models.labels import match_label
 from ssanova.models.results import SSANOVAResults
 from ssanova.threads import serial_blas
@@ -103,6 +105,7 @@ class SSANOVA:
         )
         self._table: Table | None = data if isinstance(data, Table) else Table(data)
         self.family: Family = self._problem.family
+        self._options = replace(self._options, over=self._binding.over)
 
     @property
     def _has_data(self) -> bool:
@@ -195,10 +198,11 @@ class SSANOVA:
             check_choice("basis", basis, ("adaptive", "exact"))
         subset = basis if isinstance(basis, Representers) else {"exact": EXACT}.get(basis)
         tuning = Tuning(method, cost, fixed, scale, check_whole("seed", seed), subset)
-        fit = self._solve(tuning)
+        check_random_intercepts(self._problem, tuning)
+        check_residual_variance(fit := self._solve(tuning))
         return SSANOVAResults(self, fit, tuning, cov_type, warn_if_unfinished(fit, self.family))
 
-    def _solve(self, tuning: Tuning) -> engine.Fit:
+    def _solve(self, tuning: Tuning) -> Fit:
         if tuning.basis:
             tuning = replace(tuning, basis=tuning.basis.among(self._binding.sample.used))
         with serial_blas():

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ssanova.archive import archived
-from ssanova.fitting.engine import Fit
-from ssanova.fitting.growth import is_refined, omitted_edf
+from ssanova.fitting.fit import Fit
 from ssanova.fitting.newton import Status
+from ssanova.fitting.omitted import is_refined, omitted_edf
 from ssanova.fitting.problem import Tuning
 from ssanova.fitting.serial import SerialProblem
 from ssanova.inference.rows import FittedRows
@@ -31,8 +31,8 @@ class Statistics:
         The degrees of freedom of the intercepts and of the family's own parameters.
     settings : dict
         The orders and length scales that were chosen.
-    rho, rho_error : float
-        The errors' autocorrelation, and the standard error of Fisher's z if it was estimated.
+    rho, step, rho_error : float
+        The errors' autocorrelation, at what gap, and the error of Fisher's z if it was estimated.
     variances : dict
         Each variance component, and the standard error of its log.
     facts : dict
@@ -55,6 +55,7 @@ class Statistics:
     smoothing: dict[str, float]
     settings: dict[str, float]
     rho: float
+    step: float
     rho_error: float
     variances: dict[str, tuple[float, float]]
     facts: dict[str, Any]
@@ -97,6 +98,7 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
         | dict(tuning.fixed),
         settings=fit.settings,
         rho=problem.rho if isinstance(problem, SerialProblem) else 0.0,
+        step=problem.timeline.step if isinstance(problem, SerialProblem) else 0.0,
         rho_error=fit.rho_error,
         variances=variance_components(fit, scale, tuning.scale is not None),
         facts=problem.family.describe(problem.y, problem.precision * counts),

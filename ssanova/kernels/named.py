@@ -13,7 +13,8 @@ from ssanova.errors import DataError, FormulaError, check_positive
 from ssanova.kernels.base import Covariate, Dial, choose_order
 from ssanova.kernels.functions import Kernel, Polynomial, compose, leibniz
 from ssanova.kernels.radial import Gaussian, Matern, Sphere, ThinPlateKernel, squared_distances
-from ssanova.kernels.sections import Embedding, SectionSpace
+from ssanova.kernels.sections import Embedding
+from ssanova.kernels.spanned import SectionSpace
 
 _MOST_POLYNOMIALS = 1000
 

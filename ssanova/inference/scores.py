@@ -1,0 +1,109 @@
+"""The coefficients of a hypothesis as independent normals, with the other terms retuned."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ssanova.arrays import Floats, Indices, Mask
+from ssanova.fitting.factorisation import upper_factor
+from ssanova.fitting.layout import Placed
+from ssanova.fitting.search import Bounds, Point, Search
+from ssanova.fitting.solution import Solution
+from ssanova.inference.uncertainty import cautious_rho
+
+_MOST_ABSORBED = 0.12
+
+
+class Standardised(NamedTuple):
+    """The tested coefficients as independent standard normals, the free ones last.
+
+    Attributes
+    ----------
+    normals, reach : ndarray
+        Those normals at unit dispersion, and their loadings on the factorisation's root.
+    spectrum, axes : ndarray
+        The eigenvalues of the alternative's prior against the noise, and the map from the
+        penalised normals to the score along each eigenvector.
+    """
+
+    normals: Floats
+    reach: Floats
+    spectrum: Floats
+    axes: Floats
+    penalised: int
+
+
+def absorbed(solution: Solution, form: Standardised, columns: Indices) -> Floats:
+    """Return what each squared score lacks, as a share, because other smooths took its noise.
+
+    Tuned without the tested term, they take about as much as their priors add to its variance.
+    A larger share is real confounding, and the variance of a random effect always is.
+    """
+    prior, root = solution.penalty.copy(), solution.factorisation.root
+    prior[columns] = 0
+    for placed in solution.layout.penalised:
+        prior[placed.columns] *= not placed.block.term.groups
+    reach = form.axes.T @ form.reach[: form.penalised] @ root[prior > 0].T
+    return np.minimum(reach**2 @ prior[prior > 0], _MOST_ABSORBED)
+
+
+def among(solution: Solution, blocks: Sequence[Placed]) -> Mask:
+    """Mark these among the penalised blocks."""
+    return np.array([placed in blocks for placed in solution.layout.penalised], dtype=bool)
+
+
+def tuned_without(
+    search: Search, solution: Solution, tested: Sequence[Placed]
+) -> tuple[Search, Point | None]:
+    """Return the search in which the tested blocks are zero, and its minimum."""
+    held = among(solution, tested)
+    top = np.where(held, solution.rho + 30, search.bounds.upper)
+    null = replace(search, bounds=Bounds(np.where(held, top, search.bounds.lower), top))
+    if point := null.at(solution.quadratic, null.bounds.clip(solution.rho)):
+        point = null.descend(point, 0.01, 10)[0]
+        point = null.keep_residual_df(null.descend(null.escape(point) or point, 0.01, 10)[0])
+    return null, point
+
+
+def retune(
+    search: Search, solution: Solution, tested: Sequence[Placed], cautious: bool
+) -> Solution:
+    """Smooth the other terms as they would be smoothed without the tested one.
+
+    Otherwise it takes credit for what they have smoothed away. An unpenalised coefficient does so
+    most readily, and to be `cautious` they are smoothed no more than their posterior medians.
+    """
+    held = among(solution, tested)
+    if not search.bounds.movable[~held].any():
+        return solution
+    null, point = tuned_without(search, solution, tested)
+    if point is None:
+        return solution
+    rho = cautious_rho(point.solution, null, 0.5) if cautious else point.solution.rho
+    found = search.at(solution.quadratic, np.where(held, solution.rho, rho))
+    return found.solution if found else solution
+
+
+def standardise(solution: Solution, columns: Indices, penalised: Sequence[Placed]) -> Standardised:
+    """Whiten the coefficients in `columns`, of which those of the penalised blocks come first."""
+    layout, count = solution.layout, sum(len(placed.block.variances) for placed in penalised)
+    root = layout.restore(solution.factorisation.root)[columns]
+    # In this factorisation the free coefficients are conditioned on the penalised ones.
+    lower = upper_factor(root.T).T
+    inverse = solve_triangular(lower, np.eye(len(columns)), lower=True)
+    whitened = inverse @ layout.restore(solution.coefficients)[columns], inverse @ root
+    if not penalised:
+        return Standardised(*whitened, np.empty(0), np.empty(0), 0)
+    head = inverse[:count, :count]
+    information = head.T @ head - np.diag(solution.penalty[columns[:count]])
+    # The alternative gives every block the same total variance.
+    sizes = [len(placed.block.variances) for placed in penalised]
+    totals = np.add.reduceat(information.diagonal().clip(1e-300), np.cumsum([0, *sizes[:-1]]))
+    weights = np.repeat(totals**-0.5, sizes)
+    spectrum, axes = np.linalg.eigh(weights[:, None] * information * weights)
+    kept = np.flatnonzero(spectrum > 1e-11 * abs(spectrum[-1]))[::-1]
+    scores = (head * weights) @ axes[:, kept] / np.sqrt(spectrum[kept])
+    return Standardised(*whitened, spectrum[kept], scores, count)
