@@ -21,6 +21,7 @@ GROUPS = {
     "intercepts": ("gaussian", 12, (1, 0, 0), "re(id)", {}),
     "curves, 12": ("gaussian", 12, (1, 1, 0), "re(id):s(t)", {}),
     "curves, 60": ("gaussian", 60, (1, 1, 0), "re(id):s(t)", {}),
+    "curves, 120": ("gaussian", 120, (1, 1, 0), "re(id):s(t)", {}),
     "AR(1)": ("gaussian", 30, (0, 0, 0.7), "1", SERIAL),
     "intercepts and AR(1)": ("gaussian", 30, (1, 0, 0.6), "re(id)", SERIAL),
     "binary intercepts": ("bernoulli", 200, (1, 0, 0), "re(id)", {}),
@@ -31,7 +32,7 @@ KERNELS = ["tps(u, v)", "sphere(lat, lon)", "rbf(u, v)", "matern(u, v)", "s(u, m
 
 
 def groups(rng, family, subjects, shared, terms, options):
-    """Cover the gap between two groups' curves; test a null factor and a null random slope."""
+    """Cover the gap between two groups; test a null factor, its curve and a random slope."""
     (level, bend, rho), times = shared, np.linspace(0, 1, POINTS)
     data = pd.DataFrame({"id": np.arange(subjects).repeat(POINTS), "t": np.tile(times, subjects)})
     data = data.assign(g=np.where(data.id % 2, "b", "a"), h=np.where(data.id % 4 < 2, "p", "q"))
@@ -43,10 +44,14 @@ def groups(rng, family, subjects, shared, terms, options):
     data["y"] = f + errors if family == "gaussian" else respond(rng, family, f)
     data["x"] = rng.normal(size=len(data))
     slope = " + re(id):lin(x)" * ("re(" in terms)
-    fit = ss.SSANOVA(f"y ~ g * s(t) + h + {terms}{slope}", data, family, **options).fit()
+    fit = ss.SSANOVA(f"y ~ (g + h) * s(t) + {terms}{slope}", data, family, **options).fit()
     gap, tests = fit.difference("g", at={"t": times}).summary_frame(), fit.anova().pvalue < 0.05
     found = {"gap": (gap.t**2).between(gap.mean_ci_lower, gap.mean_ci_upper).mean()}
-    found |= {"factor": tests["h"], "variance": tests.get("re(id):lin(x)", np.nan)}
+    found |= {
+        "factor": tests["h"],
+        "curve": tests["h:s(t)"],
+        "variance": tests.get("re(id):lin(x)", np.nan),
+    }
     if options:
         found["rho"] = np.ptp(np.sign(fit.conf_int().loc["rho"] - rho)) == 2
     return found

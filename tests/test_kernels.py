@@ -161,7 +161,7 @@ def test_derivatives_equal_differences(term, basis):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_kernels_work_with_every_family(name):
-    result = model(name, family_table(200), "rbf(x) + g * tps(z, sin(50 * x), k=15)").fit()
+    result = model(name, family_table(320), "rbf(x) + g * tps(z, sin(50 * x), k=15)").fit()
     assert result.converged
     assert result.anova().pvalue.filter(like="rbf(x)").min() < 0.01
 

@@ -62,6 +62,8 @@ def test_elimination_equals_dense_algebra(monkeypatch, terms, options):
     assert_tables_close(ours.variance_components(), dense.variance_components(), 0.02)
     assert_tables_close(ours.diagnostics(), dense.diagnostics(), 0.02)
     np.testing.assert_allclose(ours.project("s(t)"), dense.project("s(t)"), atol=0.01)
+    tests = (r.anova().statistic.filter(regex="^[^r]*$") for r in (ours, dense))
+    np.testing.assert_allclose(*tests, rtol=0.2 if "clusters" in options else 0.03, atol=0.1)
     estimates = [
         lambda r: r.effect("t"),
         lambda r: r.get_prediction(data.assign(token=data.token + 3), random=False),
@@ -122,6 +124,13 @@ def test_binary_clusters_equal_mgcv():
     spread = result.variance_components().iloc[0, 1:]
     assert spread.std_dev == pytest.approx(case["sd"][0], rel=2e-3)
     np.testing.assert_allclose(spread, case["sd"], rtol=0.05)
+
+
+def test_holding_well_known_variances_barely_changes_a_test(monkeypatch):
+    data = tokens(120, 5).assign(y=lambda d: d.y + 0.3 * np.sin(7 * d.x))
+    results = both_ways(monkeypatch, lambda: fit("y ~ s(x) + re(token)", data))
+    held, retuned = (result.anova().statistic["s(x)"] for result in results)
+    assert held == pytest.approx(retuned, rel=0.03)
 
 
 def test_thousands_of_curves(tmp_path):

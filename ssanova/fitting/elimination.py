@@ -68,8 +68,8 @@ class LevelFactorisation(Factorisation):
         lower = np.linalg.cholesky(blocks)
         self._whiten = _invert_triangles(lower)
         self._cross = (self._whiten @ quadratic.levels[..., :dense]).reshape(-1, dense)
-        complement = quadratic.information - self._cross.T @ self._cross
-        self._dense = Factorisation(complement, penalty[layout.kept])
+        self._complement = quadratic.information - self._cross.T @ self._cross
+        self._dense = Factorisation(self._complement, penalty[layout.kept])
         pivots = np.log(lower[:, diagonal, diagonal]).sum()
         self.log_determinant = self._dense.log_determinant + 2 * float(pivots)
 
@@ -83,6 +83,20 @@ class LevelFactorisation(Factorisation):
         whitened = (self._whiten @ self._layout.by_level(columns)).reshape(-1, columns.shape[1])
         dense = self._dense.solve(columns[self._layout.kept] - self._cross.T @ whitened)
         return self._join(dense, whitened).reshape(right.shape)
+
+    def marginal(self, quadratic: Quadratic) -> Quadratic:
+        """Return the quadratic in the dense coefficients, with the levels at their best."""
+        layout, pull = self._layout, self._penalty * quadratic.centre
+        whitened = (self._whiten @ layout.by_level(quadratic.score - pull)[..., None]).ravel()
+        own = float(layout.by_level(pull * quadratic.centre).sum() - whitened @ whitened)
+        return replace(
+            quadratic,
+            centre=quadratic.centre[layout.kept],
+            deviance=quadratic.deviance + own,
+            score=quadratic.score[layout.kept] - whitened @ self._cross,
+            information=self._complement,
+            levels=None,
+        )
 
     @cached_property
     def root(self) -> Floats:

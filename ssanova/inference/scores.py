@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ssanova.arrays import Floats, Indices, Mask
+from ssanova.fitting.elimination import LevelFactorisation
 from ssanova.fitting.factorisation import upper_factor
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.search import Bounds, Point, Search
@@ -15,6 +16,7 @@ from ssanova.fitting.solution import Solution
 from ssanova.inference.uncertainty import cautious_rho
 
 _MOST_ABSORBED = 0.12
+_MANY = 100
 
 
 class Standardised(NamedTuple):
@@ -53,6 +55,26 @@ def absorbed(solution: Solution, form: Standardised, columns: Indices) -> Floats
 def among(solution: Solution, blocks: Sequence[Placed]) -> Mask:
     """Mark these among the penalised blocks."""
     return np.array([placed in blocks for placed in solution.layout.penalised], dtype=bool)
+
+
+def without_levels(
+    search: Search, solution: Solution, blocks: Sequence[Placed]
+) -> tuple[Search, Solution, list[Placed]]:
+    """Restate a test on the dense coefficients, if the eliminated variances can be held.
+
+    With many levels they are known well, and each step of retuning then costs nothing for a level.
+    """
+    layout, factorisation = solution.layout, solution.factorisation
+    nesting = layout.designs[0].nesting
+    if not (isinstance(factorisation, LevelFactorisation) and nesting and nesting.count >= _MANY):
+        return search, solution, list(blocks)
+    kept, labelled = layout.dense_blocks, {(p.function, p.label): p for p in layout.dense.blocks}
+    bounds = Bounds(search.bounds.lower[kept], search.bounds.upper[kept])
+    return (
+        replace(search, layout=layout.dense, bounds=bounds),
+        Solution(layout.dense, factorisation.marginal(solution.quadratic), solution.rho[kept]),
+        [labelled[placed.function, placed.label] for placed in blocks],
+    )
 
 
 def tuned_without(

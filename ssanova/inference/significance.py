@@ -15,7 +15,7 @@ from scipy.linalg import block_diag
 from scipy.special import chdtrc, chdtri, comb, fdtrc
 
 from ssanova.arrays import Floats, Indices
-from ssanova.fitting.layout import Placed
+from ssanova.fitting.layout import Layout, Placed
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.restricted import expand_at_null
@@ -30,6 +30,7 @@ from ssanova.inference.scores import (
     retune,
     standardise,
     tuned_without,
+    without_levels,
 )
 from ssanova.inference.uncertainty import with_wider_variances
 
@@ -82,7 +83,7 @@ class Tester:
 
     def _at_chosen_settings(self, blocks: Sequence[Placed], with_pvalue: bool) -> Test:
         penalised = [placed for placed in blocks if placed.block.subspace.penalised]
-        columns = self._columns([*penalised, *(p for p in blocks if p not in penalised)])
+        columns = _columns(self.solution.layout, blocks)
         if len(columns) == 0:
             return NO_TEST
         solution = self.solution
@@ -92,7 +93,12 @@ class Tester:
             solution = expand_at_null(self.passes, solution, columns)
         has_free = len(penalised) < len(blocks)
         if penalised and self.search:
-            solution = retune(self.search, solution, penalised, has_free)
+            search = self.search
+            if not self.sandwich:
+                search, solution, blocks = without_levels(search, solution, blocks)
+                penalised = [placed for placed in blocks if placed.block.subspace.penalised]
+                columns = _columns(solution.layout, blocks)
+            solution = retune(search, solution, penalised, has_free)
         elif self.search and not self.sandwich:
             solution = with_wider_variances(solution, self.search)
         form = standardise(solution, columns, penalised)
@@ -138,15 +144,6 @@ class Tester:
         tail = comb(len(blocks), counts) @ chdtrc(counts, statistic) / 2 ** len(blocks)
         return Test(statistic, float(tail) if statistic > 0.01 else 1.0)
 
-    def _columns(self, blocks: Sequence[Placed]) -> Indices:
-        layout = self.solution.layout
-        columns = np.concatenate([np.arange(p.columns.start, p.columns.stop) for p in blocks])
-        columns = columns[~layout.pinned[columns]]
-        if layout.symmetric and len({placed.function for placed in blocks}) == len(layout.spans):
-            # The last function's free coefficients are minus the sum of the others'.
-            columns = columns[~layout.free[columns] | (columns < layout.spans[-1].start)]
-        return columns
-
     def _robust(
         self,
         solution: Solution,
@@ -187,6 +184,17 @@ class Tester:
             axis=1
         )
         return Test(float(statistics[0]), survival(np.sort(statistics[1:]), 0, statistics[0]))
+
+
+def _columns(layout: Layout, blocks: Sequence[Placed]) -> Indices:
+    """List the coefficients that the hypothesis sets to zero, the penalised ones first."""
+    ordered = sorted(blocks, key=lambda placed: not placed.block.subspace.penalised)
+    columns = np.concatenate([np.arange(p.columns.start, p.columns.stop) for p in ordered])
+    columns = columns[~layout.pinned[columns]]
+    if layout.symmetric and len({placed.function for placed in blocks}) == len(layout.spans):
+        # The last function's free coefficients are minus the sum of the others'.
+        columns = columns[~layout.free[columns] | (columns < layout.spans[-1].start)]
+    return columns
 
 
 def _overconfidence(problem: Problem, solution: Solution) -> float:
