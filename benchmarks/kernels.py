@@ -1,6 +1,6 @@
 """Time thin-plate fits and random curves beside the peers, and as the data grow.
 
-Usage: python -m benchmarks.kernels {peers,scaling}
+Usage: python -m benchmarks.kernels {peers [PART OF A NAME],scaling}
 """
 
 import sys
@@ -51,16 +51,18 @@ def tracks(tokens, seed=13, points=11, gap=0.5, noise=0.2):
     return pd.DataFrame({**columns, "t": t, "truth": truth, "y": rng.normal(truth, noise)})
 
 
-def peers():
+def peers(pattern=""):
     jobs = [
         ("franke 2,000", SURFACE, franke(2000), ["Tps", "gam k=100", "gam k=200"]),
+        ("franke by GCV", SURFACE, franke(2000), ["Tps", "gam k=100"]),
         ("hills 2,000", SURFACE, hills(2000), ["Tps", "gam k=100"]),
         ("franke 100,000", SURFACE, franke(100_000), ["bam k=200", "bam k=400"]),
         ("420 tokens", CURVES, tracks(420), ["bam fs k=5"]),
     ]
     print(f"{'job':18}{'peer':12}{'peer s':>9}{'our s':>9}{'speed-up':>10}{'error ratio':>13}")
-    for name, formula, data, rivals in jobs:
-        ours, fit = best_time(lambda f=formula, d=data: ss.SSANOVA(f, d).fit())
+    for name, formula, data, rivals in (job for job in jobs if pattern in job[0]):
+        method = "gcv" if "GCV" in name else "reml"
+        ours, fit = best_time(lambda f=formula, d=data, m=method: ss.SSANOVA(f, d).fit(m))
         with tempfile.NamedTemporaryFile() as file:
             data.to_csv(file.name, index=False)
             for peer in rivals:
@@ -91,4 +93,4 @@ def scaling():
 
 
 if __name__ == "__main__":
-    {"peers": peers, "scaling": scaling}[sys.argv[1]]()
+    {"peers": peers, "scaling": scaling}[sys.argv[1]](*sys.argv[2:])

@@ -1,6 +1,5 @@
 """Enlarge each subspace until the features left out would change nothing visible."""
 
-import sys
 from collections.abc import Mapping
 from math import ceil
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from ssanova.arrays import Floats, Indices
 from ssanova.design.design import Block, Design, size_excess
 from ssanova.design.terms import Term
 from ssanova.design.variables import SHARES
+from ssanova.fitting.layout import Placed
 from ssanova.fitting.omitted import candidates, is_refined, is_whole, level_count, random_axes
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.solution import Solution
@@ -42,61 +42,72 @@ def grow(
     problem: Problem,
 ) -> Growth:
     """Return designs that are large enough; one that already is comes back unchanged."""
-    layout, rows = solution.layout, problem.observations
-    # Averages say nothing of what is much finer than their regions, however precise they are.
-    resolved = _PER_REGION * problem.rows if SHARES in problem.encoded else sys.maxsize
+    layout, stunted = solution.layout, dict[str, None]()
     ranks = {design: dict(design.ranks) for design in layout.designs}
     sizes = {design: dict(design.sizes) for design in layout.designs}
     term_edf: dict[tuple[int, Term], float] = {}
     for placed in layout.blocks:
         key = placed.function, placed.block.term
         term_edf[key] = term_edf.get(key, 0) + float(solution.column_edf[placed.columns].sum())
-    wanting: dict[str, bool] = {}
-    for placed, rho in zip(layout.penalised, solution.rho, strict=True):
+    for placed in layout.penalised:
         block, design = placed.block, layout.designs[placed.function]
-        key, copies = (placed.function, block.term), level_count(block)
         if is_whole(design, block):
             continue
-        (index, variances), rank = candidates(design, block), len(block.variances) // copies
-        information = solution.quadratic.totals[placed.function] * variances
-        energy = _energy(spectra.get(key), block, index) / dispersion
-        # Counts can be more variable than their family allows, and that is no hidden signal.
-        noise = max(1.0, spectra[key].mean() / dispersion) if key in spectra else 1.0
-        shares = information / (information + np.exp(rho))
-        losses = _losses(shares, energy, term_edf[key], rows) * copies
-        losses /= _ALLOWED_IF_ROUGH if block.term.rough else _ALLOWED
-        hidden = _hidden(shares, energy / noise, rank)
-        if any(marginal.breadth > 1 for marginal in block.term.marginals):
-            hidden = max(
-                hidden, _diffuse(energy / (1 if problem.family.has_scale else noise), rank)
-            )
-        enough = _enough(losses)
-        if is_refined(design, block, problem):
-            visible = max(_enough(losses[:1] / 4), int(np.count_nonzero(shares > _FAINT)))
-            enough = min(enough, max(visible, _CHEAP_RANK))
-        needed = max(min(enough, _MOST_GROWTH * rank), hidden)
-        needed = needed if needed < resolved else max(resolved, rank)
-        if _lost_to_rounding(design, block, shares[rank - 1]):
-            wanting[block.term.label] = True
-        if needed > rank:
-            wanting[block.term.label] = True
+        key, copies = (placed.function, block.term), level_count(block)
+        spectrum = spectra[key] / dispersion if key in spectra else None
+        need = _need(solution, placed, term_edf[key], spectrum, problem)
+        if short := need.features * copies > len(block.variances):
             label, most = block.subspace.label, min(_MOST_RANK * copies, block.subspace.dimension)
-            wanted = min(ceil(_HEADROOM * needed) * copies, most)
+            wanted = min(ceil(_HEADROOM * need.features) * copies, most)
             ranks[design][label] = max(ranks[design][label], wanted)
-        reach = index[:, :needed].max(axis=1) + 1
-        if len(index) > 1 and needed <= max(rank, _enough(losses)):
-            # The last features along one axis of a product are too few to matter.
-            along = ([np.bincount(axis, 4 * each) for each in losses] for axis in index)
-            reach = np.minimum(reach, [_enough(np.array(each)) for each in along])
-        _reach(sizes[design], block.term, reach)
+        stunted |= {block.term.label: None} if short or need.lost else {}
+        _reach(sizes[design], block.term, need.reach)
     grown = {design: _rebuild(design, sizes[design], ranks[design]) for design in ranks}
     designs = [grown[design] for design in layout.designs]
-    dense, total = (
-        sum(each) for each in zip(*((d.kept.size, d.size) for d in designs), strict=True)
-    )
+    dense, total = sum(each.kept.size for each in designs), sum(each.size for each in designs)
     if designs == layout.designs or size_excess(dense, total - dense, designs[0].nesting):
-        return Growth(layout.designs, list(wanting))
+        return Growth(layout.designs, list(stunted))
     return Growth(designs, [])
+
+
+class _Need(NamedTuple):
+    """A block's features for each random level, and how many of each marginal's they use."""
+
+    features: int
+    reach: Indices
+    lost: bool  # whether rounding has put some out of reach
+
+
+def _need(
+    solution: Solution, placed: Placed, edf: float, spectrum: Floats | None, problem: Problem
+) -> _Need:
+    block, design = placed.block, solution.layout.designs[placed.function]
+    (index, variances), copies = candidates(design, block), level_count(block)
+    information, rank = (
+        solution.quadratic.totals[placed.function] * variances,
+        len(block.variances) // copies,
+    )
+    shares = information / (information + solution.penalty[placed.columns.start])
+    energy = _energy(spectrum, block, index)
+    losses = _losses(shares, energy, edf, problem.observations) * copies
+    losses /= _ALLOWED_IF_ROUGH if block.term.rough else _ALLOWED
+    enough = _enough(losses)
+    if is_refined(design, block, problem):
+        visible = max(_enough(losses[:1] / 4), int(np.count_nonzero(shares > _FAINT)))
+        enough = min(enough, max(visible, _CHEAP_RANK))
+    # Counts can be more variable than their family allows, and that is no hidden signal.
+    signal = energy / (1.0 if spectrum is None else max(1.0, spectrum.mean()))
+    needed = max(min(enough, _MOST_GROWTH * rank), _hidden(shares, signal, rank))
+    if any(marginal.breadth > 1 for marginal in block.term.marginals):
+        needed = max(needed, _diffuse(energy if problem.family.has_scale else signal, rank))
+    if SHARES in problem.encoded:  # averages say nothing of what is much finer than their regions
+        needed = min(needed, max(_PER_REGION * problem.rows, rank))
+    reach = index[:, :needed].max(axis=1) + 1
+    if len(index) > 1 and needed <= max(rank, enough):
+        # The last features along one axis of a product are too few to matter.
+        along = ([np.bincount(axis, 4 * each) for each in losses] for axis in index)
+        reach = np.minimum(reach, [_enough(np.array(each)) for each in along])
+    return _Need(needed, reach, _lost_to_rounding(design, block, shares[rank - 1]))
 
 
 def _lost_to_rounding(design: Design, block: Block, last_share: float) -> bool:

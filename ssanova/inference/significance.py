@@ -92,15 +92,16 @@ class Tester:
         if penalised and self.passes:
             solution = expand_at_null(self.passes, solution, columns)
         has_free = len(penalised) < len(blocks)
-        if penalised and self.search:
-            search = self.search
-            if not self.sandwich:
+        if search := self.search:
+            if penalised and not self.sandwich:
                 search, solution, blocks = without_levels(search, solution, blocks)
                 penalised = [placed for placed in blocks if placed.block.subspace.penalised]
                 columns = _columns(solution.layout, blocks)
-            solution = retune(search, solution, penalised, has_free)
-        elif self.search and not self.sandwich:
-            solution = with_wider_variances(solution, self.search)
+            solution = retune(search, solution, penalised, has_free) if penalised else solution
+        # Wider variances must not pass for less noise, so the dispersion is judged before them.
+        penalty = (solution.penalised_deviance - self.solution.deviance) / self.scale
+        if search and not (self.sandwich or any(placed.block.term.groups for placed in blocks)):
+            solution = with_wider_variances(solution, search)
         form = standardise(solution, columns, penalised)
         normals = form.normals / np.sqrt(self.scale)
         if penalised and self.passes:
@@ -118,7 +119,6 @@ class Tester:
         if np.isfinite(self.df):
             # Under the null hypothesis, what the penalised part explained is noise as well.
             dof = self.df + self.solution.edf - solution.layout.free_count
-            penalty = (solution.penalised_deviance - self.solution.deviance) / self.scale
             total = self.df + penalty + head @ head + regained.sum()
             wald = _on_chi_squared_scale(wald * dof / total, free, dof)
         ratio = LikelihoodRatio(form.spectrum, dof)
