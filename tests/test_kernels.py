@@ -255,6 +255,19 @@ def test_a_quintic_finds_the_deep_minimum_on_skewed_data(seed):
     assert (abs(grown.fittedvalues - table["mean"]) / table.mean_se).max() < 0.1
 
 
+def test_draws_across_a_gap_have_the_covariance_of_the_process():
+    data, new = (
+        field(80).query("x + w < 0.9 or x + w > 1.7"),
+        {"x": np.linspace(0.3, 0.9, 13), "w": 0.6},
+    )
+    result = fit("y ~ matern(x, w, length=0.3, scale=False)", data, smoothing=0.1, scale=0.1)
+    kernel = sk.ConstantKernel(1e5) + sk.Matern(0.3, nu=2.5)
+    peer = GaussianProcessRegressor(kernel, alpha=0.1, optimizer=None).fit(data[["x", "w"]], data.y)
+    expected = peer.predict(pd.DataFrame(new), return_cov=True)[1]
+    found = np.cov(result.get_prediction(new).draws(20_000))
+    np.testing.assert_allclose(found, expected, atol=0.06 * expected.max())
+
+
 def test_a_fine_ripple_is_not_taken_for_noise():
     data = field(1500)
     truth = np.sin(35 * data.x) * np.sin(30 * data.w)

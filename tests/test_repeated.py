@@ -107,7 +107,7 @@ def test_many_intercepts_and_slopes_equal_a_mixed_model():
     data = tokens(200, 5).assign(c=lambda d: d.t - d.t.mean())
     result = fit("y ~ lin(c) + re(token) + re(token):lin(c)", data, cov_type="conditional")
     peer = smf.mixedlm("y ~ c", data, groups="token", re_formula="1", vc_formula={"c": "0 + c"})
-    peer = peer.fit(method="powell", xtol=1e-8, ftol=1e-12)
+    peer = peer.fit(method="powell", ftol=1e-12)
     np.testing.assert_allclose(result.params, peer.fe_params, atol=1e-4)
     np.testing.assert_allclose(result.bse, peer.bse_fe, rtol=3e-3)
     expected = [peer.cov_re.iloc[0, 0], peer.vcomp[0], peer.scale]

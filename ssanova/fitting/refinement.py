@@ -21,7 +21,7 @@ from ssanova.fitting.omitted import completed_axis, is_refined
 from ssanova.fitting.passes import Chunk, Passes
 from ssanova.fitting.residuals import Residuals
 from ssanova.kernels import Basis, SectionSpace
-from ssanova.kernels.remainder import WAVES, Remainder, find_remainder
+from ssanova.kernels.remainder import STAND_INS, Remainder, find_remainder
 from ssanova.kernels.sections import SectionBasis
 
 
@@ -137,8 +137,8 @@ def _extended(
 def _completed(block: Block, axis: int, basis: Basis) -> Block:
     """Add to a block the products of each new feature with those of the other marginals."""
     others = block.index[:, block.index[axis] == block.index[axis, 0]]
-    index = np.tile(others, 1 + WAVES)
-    index[axis] = np.arange(len(basis.variances))[-1 - WAVES :].repeat(others.shape[1])
+    index = np.tile(others, 1 + STAND_INS)
+    index[axis] = np.arange(len(basis.variances))[-1 - STAND_INS :].repeat(others.shape[1])
     return replace(
         block,
         columns=slice(block.columns.start, block.columns.stop + index.shape[1]),

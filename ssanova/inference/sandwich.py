@@ -38,7 +38,8 @@ def estimate_sandwich(fit: Fit, clusters: Indices | None, counts: Floats) -> San
     `counts` are the frequency weights. The small-sample factor is that of Stata and statsmodels.
     """
     problem, layout = fit.problem, fit.solution.layout
-    root = layout.restore(fit.solution.factorisation.root)
+    factorisation = fit.solution.factorisation
+    root = layout.restore(np.hstack([factorisation.root, factorisation.own]))
     roots = [root[span] for span in layout.spans]
     coordinates = {design: feature_coordinates(design) for design in layout.designs}
     meats = np.zeros((2, layout.dense.size, layout.dense.size))
@@ -50,7 +51,9 @@ def estimate_sandwich(fit: Fit, clusters: Indices | None, counts: Floats) -> San
             found = units.family.derivatives(units.y, block.gather(fit.residuals.functions))
             weights = units.weights / (np.sqrt(counts[first]) if clusters is None else 1)
             loadings = Section(block, problem.encoded, layout.designs, coordinates).times(roots)
-            scores = np.einsum("ki,kri->ir", found.score * weights, loadings)
+            scores = np.einsum(
+                "ki,kri->ir", found.score * weights, loadings[:, : layout.dense.size]
+            )
             leverage = np.einsum("jri,kri,jki->i", loadings, loadings, found.information)
             spare = np.maximum(1 - leverage * units.weights / counts[first], 0.05)
             np.add.at(sums[0], labels[first] - low, scores)

@@ -6,7 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
+from ssanova.archive import archived
 from ssanova.arrays import Array, Floats
 from ssanova.kernels.base import Basis, Local
 from ssanova.kernels.functions import Kernel
@@ -15,7 +17,8 @@ from ssanova.kernels.sections import SectionBasis, monomials
 from ssanova.kernels.spanned import SectionSpace
 from ssanova.threads import parallel_map, worker_count
 
-WAVES = 48
+_OUTPOSTS, _CANDIDATES, _WAVES = 64, 200, 32
+STAND_INS = _OUTPOSTS + _WAVES
 # The share of the left-out variance that the data explain where they lie, as dense solutions show.
 _EXPLAINED = 0.3
 _BLOCK_NUMBERS = 1 << 16
@@ -35,12 +38,28 @@ def _combine_in_threads(kernel: Kernel, knots: Floats, weights: Floats, points: 
     return np.concatenate(parallel_map(work, shares, pays=kernel.portable))
 
 
+@archived
+class Outposts(NamedTuple):
+    """Further knots where the data are not, at which the left-out part of the kernel is known.
+
+    With p the monomials and a their `CompletedBasis.weights`' sums, the centred kernel at x is
+    ``K(points, x) - powers a(x) + offsets p(x)``. Less ``held`` times the features, and times
+    `whitening`, it gives features of unit norm.
+    """
+
+    points: Floats
+    powers: Floats
+    offsets: Floats
+    held: Floats
+    whitening: Floats
+
+
 @dataclass(eq=False)
 class CompletedBasis(Basis):
-    """The features of a `base`, one more that is a sum of all the sections, and then `WAVES`.
+    """The features of a `base`, one more that is a sum of all the sections, and `STAND_INS`.
 
-    Those are oscillations on the scale of the knots' spacing, which stand in for whatever else is
-    left out. At each point their squares sum to what the kernel's own variance has beyond the rest.
+    Those make up the kernel's own variance at each point: first the features of the `outposts`,
+    which carry what is missing across gaps in the data, and then waves on the scale of the knots.
 
     Attributes
     ----------
@@ -59,6 +78,7 @@ class CompletedBasis(Basis):
     projected: Floats
     paces: Floats
     near: float
+    outposts: Outposts | None
     rotation: Floats
     variances: Floats
 
@@ -70,16 +90,26 @@ class CompletedBasis(Basis):
         return Local(start, self._coordinates(points), start)
 
     def _coordinates(self, points: Floats) -> Floats:
-        """Return the base's coordinates, the sum, the kernel's variance, and the waves."""
-        sums = _combine(self.base.kernel, self.nodes, self.weights, points).T
+        """Return the base's coordinates, the sum, the variance, and the stand-ins' coordinates."""
+        kernel, sums = (
+            self.base.kernel,
+            _combine(self.base.kernel, self.nodes, self.weights, points).T,
+        )
         own, phases = self.base.coordinates(points), self.paces @ points.T
-        powers, variance = own[: len(self.projected)], self.base.kernel.diagonal(points)
+        powers, variance = own[: len(self.projected)], kernel.diagonal(points)
         variance += ((self.projected @ powers - 2 * sums[1:]) * powers).sum(axis=0)
-        return np.vstack([own, sums[0], variance, np.cos(phases), np.sin(phases)])
+        far = np.zeros((_OUTPOSTS, len(points)))
+        if posts := self.outposts:
+            far = (
+                kernel.matrix(posts.points, points)
+                - posts.powers @ sums[1:]
+                + posts.offsets @ powers
+            )
+        return np.vstack([own, sums[0], variance, far, np.cos(phases), np.sin(phases)])
 
     def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
         slopes = self.base.kernel.jet(self.nodes, self.base.embedding.jet(path))[1:]
-        still = np.zeros((1 + WAVES, len(path[0][0])))
+        still = np.zeros((1 + STAND_INS, len(path[0][0])))
         moving = (
             local._replace(values=np.vstack([local.values, self.weights[:, 0] @ each, still]))
             for local, each in zip(self.base.jet(path)[1:], slopes, strict=True)
@@ -93,9 +123,36 @@ class CompletedBasis(Basis):
         return held, left.clip(0)
 
     def features(self, local: Local, count: int) -> Floats:
-        held, left = self._split(local.values)
-        left -= _EXPLAINED * np.minimum(left, self.near)
-        return np.vstack([held, np.sqrt(left * 2 / WAVES) * local.values[-WAVES:]])[:count]
+        (held, left), far = self._split(local.values), local.values[-STAND_INS:-_WAVES]
+        if posts := self.outposts:
+            far = posts.whitening @ (far - posts.held @ held[len(self.projected) :])
+        rest = (left - (far**2).sum(axis=0)).clip(0)
+        stand_ins = np.vstack([far, np.sqrt(rest * 2 / _WAVES) * local.values[-_WAVES:]])
+        unexplained = left - _EXPLAINED * np.minimum(left, self.near)
+        stand_ins *= np.sqrt(unexplained / np.maximum((stand_ins**2).sum(axis=0), 1e-300))
+        return np.vstack([held, stand_ins])[:count]
+
+    def surveyed(self, candidates: Floats) -> "CompletedBasis":
+        """Measure what is left out among the data, and choose outposts among the candidates."""
+        near = self._split(self._coordinates(self.nodes[:: len(self.nodes) // 100 + 1]))[1].max()
+        kernel, count = self.base.kernel, len(self.projected)
+        coordinates, sums = (
+            self._coordinates(candidates),
+            _combine(kernel, self.nodes, self.weights[:, 1:], candidates),
+        )
+        powers, held = coordinates[:count].T, self._split(coordinates)[0][count:].T
+        offsets = powers @ self.projected - sums
+        centred = kernel.matrix(candidates, candidates) - powers @ sums.T + offsets @ powers.T
+        factor, pivots, rank, _ = lapack.dpstrf(
+            centred - held @ held.T, 1e-8 * centred.diagonal().max()
+        )
+        chosen, whitening = pivots[:_OUTPOSTS] - 1, np.zeros((_OUTPOSTS, _OUTPOSTS))
+        if rank := min(rank, _OUTPOSTS):
+            whitening[:rank, :rank] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0]).T
+        posts = Outposts(
+            candidates[chosen], powers[chosen], offsets[chosen], held[chosen], whitening
+        )
+        return replace(self, near=float(near), outposts=posts)
 
 
 class Remainder(NamedTuple):
@@ -137,12 +194,11 @@ def find_remainder(
         weights[:, 1:].T @ sums[:, 1:],
         _paces(basis.knots),
         0.0,
+        None,
         np.column_stack([np.pad(kept, ((0, 1), (0, 0))), column]),
-        np.append(basis.variances[: kept.shape[1]], [space.shares @ feature**2] * (1 + WAVES)),
+        np.append(basis.variances[: kept.shape[1]], [space.shares @ feature**2] * (1 + STAND_INS)),
     )
-    completed.near = float(
-        completed._split(completed._coordinates(nodes[:: len(nodes) // 100 + 1]))[1].max()
-    )
+    completed = completed.surveyed(space.scatter(_CANDIDATES))
     if not norm or (nodes[owners] == points).all():
         return Remainder(completed, feature[owners], norm)
     knots, both = np.vstack([nodes, basis.knots]), np.append(totals / norm, column[len(free) : -1])
@@ -156,6 +212,6 @@ def _paces(knots: Floats) -> Floats:
     """Return wave vectors in all directions, with half-waves about as long as the knots' gaps."""
     rng, sample = np.random.default_rng(0), knots[:: len(knots) // 50 + 1]
     gap = np.median(np.sqrt(np.partition(squared_distances(sample, knots), 1, axis=1)[:, 1]))
-    directions = rng.normal(size=(WAVES // 2, knots.shape[1]))
-    lengths = np.geomspace(0.7, 5, WAVES // 2) / (gap * np.linalg.norm(directions, axis=1))
+    directions = rng.normal(size=(_WAVES // 2, knots.shape[1]))
+    lengths = np.geomspace(0.7, 5, _WAVES // 2) / (gap * np.linalg.norm(directions, axis=1))
     return directions * lengths[:, None]

@@ -102,6 +102,12 @@ class SectionSpace(Marginal):
         count = min(ceil(1.1 * features) + 3, MOST_KNOTS) + free
         return len(self.nodes) if len(self.nodes) <= 1.25 * count else count
 
+    def scatter(self, count: int) -> Floats:
+        """Return embedded points that are spread over the box around the data."""
+        low, high = self._limits.T[:, :, None]
+        shares = np.random.default_rng(0).uniform(size=(len(low), count))
+        return self._embedding.jet([list(low + shares * (high - low))])[0]
+
     def covers(self, *values: Array) -> Array:
         low, high = self._limits.T[:, :, None]
         margin = 0.05 * (high - low)
