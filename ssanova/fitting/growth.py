@@ -19,7 +19,7 @@ from ssanova.kernels.sections import SectionBasis
 
 # What the features left out may add to a term's variance and squared bias, as shares of the former.
 _ALLOWED = np.array([[0.013], [0.012**2]])
-_ALLOWED_IF_ROUGH = np.array([[0.12], [0.014**2]])  # `omitted_variance` makes up for the first
+_ALLOWED_IF_ROUGH = np.array([[0.12], [0.009**2]])  # `omitted_variance` makes up for the first
 _ISOLATION = 20
 _HEADROOM = 1.15
 _MOST_GROWTH = 4
