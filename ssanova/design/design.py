@@ -155,6 +155,13 @@ class Design:
         return Design.of(each for each in self.terms if not self.nesting.holds(each.term))
 
 
+def cut_down(designs: Sequence[Design], terms: Collection[Term]) -> list[Design]:
+    """Keep only these terms in each design, and the nesting only if one of them still uses it."""
+    cut = {design: design.keeping(terms) for design in designs}
+    nested = any(each.size > each.kept.size for each in cut.values())
+    return [cut[design] if nested else cut[design].kept for design in designs]
+
+
 def lay_out_term(
     term: Term, bases: tuple[Basis, ...], ranks: Mapping[str, int], column: int = 0
 ) -> TermDesign:

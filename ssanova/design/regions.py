@@ -65,15 +65,15 @@ class Regions(ABC):
         The table's columns that give each row's region.
     labelled : tuple of str
         Those of them that hold labels.
-    resolution : ndarray or None
-        For each coordinate, the finest detail that a fit may have. None is as fine as can be.
+    resolution : ndarray
+        For each coordinate, the finest detail that a fit may have; `resolving` sets it.
     """
 
     variables: tuple[str, ...]
     columns: tuple[str, ...]
     labelled: tuple[str, ...] = ()
 
-    resolution: Floats | None = None
+    resolution: Floats
 
     @abstractmethod
     def nodes(self, columns: Columns) -> Nodes:
@@ -91,14 +91,12 @@ class Regions(ABC):
         other.resolution = spacing if resolution is None else resolution
         return other
 
-    def _divisions(self, columns: Columns, fewest: int, most: int, nodes_each: int) -> int:
+    def _divisions(self, ends: Floats, fewest: int, most: int, nodes_each: int) -> int:
         """Return how many parts to cut each axis into, within a budget of nodes."""
-        low, high = self._ends(columns)
+        low, high = ends
         affordable = int((_BUDGET / low.shape[1]) ** (1 / len(low)) / nodes_each)
-        if self.resolution is not None:
-            details = ((high - low).max(axis=1) / (self.resolution + 1e-300)).max()
-            most = int(min(most, np.ceil(4 * details / nodes_each)))
-        divisions = max(fewest, min(most, affordable))
+        details = ((high - low).max(axis=1) / (self.resolution + 1e-300)).max()
+        divisions = max(fewest, int(min(most, np.ceil(4 * details / nodes_each), affordable)))
         _check_count((divisions * nodes_each) ** len(low), low.shape[1])
         return divisions
 
@@ -153,8 +151,9 @@ class Intervals(Regions):
         return np.array(found).swapaxes(0, 1)
 
     def nodes(self, columns: Columns) -> Nodes:
-        (low, high), (points, weights) = self._ends(columns), leggauss(4)
-        panels = self._divisions(columns, *_PANELS[len(low)], nodes_each=4)
+        low, high = limits = self._ends(columns)
+        points, weights = leggauss(4)
+        panels = self._divisions(limits, *_PANELS[len(low)], nodes_each=4)
         along = ((np.arange(panels)[:, None] + (points + 1) / 2) / panels).ravel()
         index = np.indices((len(along),) * len(low)).reshape(len(low), -1)
         places = low[:, None] + along[index][..., None] * (high - low)[:, None]
@@ -213,7 +212,8 @@ class Polygons(Regions):
         )
 
     def nodes(self, columns: Columns) -> Nodes:
-        (labels, codes), side = self._labels(columns), self._divisions(columns, 6, 48, nodes_each=1)
+        labels, codes = self._labels(columns)
+        side = self._divisions(self._ends(columns), 6, 48, nodes_each=1)
         made = [polygon_nodes(self.shapes[label], side, label) for label in labels]
         points, areas = (np.array(each)[codes] for each in zip(*made, strict=True))
         found = dict(zip(self.variables, points.T.reshape(2, -1), strict=True))

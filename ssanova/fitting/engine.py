@@ -114,8 +114,6 @@ def refit_designs(
     problem: Problem, fitted: Fit, designs: list[Design], slackening: float
 ) -> Residuals:
     """Fit some of a fit's terms to another problem, with its penalties divided by `slackening`."""
-    if not any(design.size > design.kept.size for design in designs):
-        designs = [design.kept for design in designs]
     stage, earlier = _prepare(problem, designs), fitted.solution
     values = np.exp(earlier.rho) / slackening
     fixed = {

@@ -9,7 +9,7 @@ import numpy as np
 from ssanova.arrays import Floats, Indices
 from ssanova.design.batches import Batch, Section
 from ssanova.design.coordinates import Coordinates, outer_products
-from ssanova.design.design import Design
+from ssanova.design.design import Design, cut_down
 from ssanova.design.levels import feature_coordinates
 from ssanova.design.slopes import SlopeCoordinates, slope_name
 from ssanova.design.sparse import choose_coordinates
@@ -52,11 +52,7 @@ class Components:
     @cached_property
     def designs(self) -> list[Design]:
         """Each function's design, cut down to the terms in use."""
-        terms, designs = {p.block.term for p in self.blocks}, self.posterior.layout.designs
-        cut = {design: design.keeping(terms) for design in designs}
-        if not any(each.size > each.kept.size for each in cut.values()):
-            cut = {design: each.kept for design, each in cut.items()}
-        return [cut[design] for design in designs]
+        return cut_down(self.posterior.layout.designs, {p.block.term for p in self.blocks})
 
     def levels(self, encoded: Encoded, count: int) -> Indices:
         """Return each row's level of the eliminated random effects, or -1 if it has none."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from ssanova.arrays import Array, Floats
 from ssanova.design.batches import Batch
+from ssanova.design.design import cut_down
 from ssanova.design.terms import Term
 from ssanova.families import Derivatives, Family
 from ssanova.fitting.engine import refit_designs
@@ -47,9 +48,7 @@ def project(fit: Fit, terms: Collection[Term]) -> dict[str, float]:
 
     def nearest(target: Floats, kept: Collection[Term]) -> tuple[Floats, float]:
         towards = _Projection(**problem.arguments(), target=target)
-        found = refit_designs(
-            towards, fit, [design.keeping(kept) for design in layout.designs], _SLACKENING
-        )
+        found = refit_designs(towards, fit, cut_down(layout.designs, kept), _SLACKENING)
         return found.functions, found.deviance / 2 / problem.observations
 
     fitted = fit.residuals.functions

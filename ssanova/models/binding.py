@@ -178,11 +178,10 @@ def _read(
         required += [serial.time, *serial.groups]
         labels += [name for name in serial.groups if name not in covariates]
     if over := options.over:
-        for name in (each for each in over.variables if each not in covariates):
-            if absent := [
-                each for each in covariates if each not in (*table.names, *over.variables)
-            ]:
-                raise FormulaError("In over=: " + unknown("covariate", name, absent))
+        unused = [name for name in over.variables if name not in covariates]
+        absent = [name for name in covariates if name not in (*table.names, *over.variables)]
+        if unused and absent:
+            raise FormulaError("In over=: " + unknown("covariate", unused[0], absent))
         if serial and serial.time in over.variables:
             raise SSANOVAError(f"{serial.time!r} varies within a row. Use one end as the time.")
         required = [*(name for name in required if name not in over.variables), *over.columns]
