@@ -148,6 +148,11 @@ def test_thousands_of_curves(tmp_path):
         result.get_prediction().draws()
 
 
+def test_a_plot_of_some_levels_labels_only_those():
+    result = fit("y ~ s(t) + re(token)", tokens(100))
+    assert len(result.plot().axes[1].get_xticks()) == 30
+
+
 def test_few_subjects_widen_only_comparisons_between_them():
     data, formula = tokens(8, 30), "y ~ g + lin(x) + re(token)"
     ratio = fit(formula, data).bse / fit(formula, data, cov_type="conditional").bse

@@ -219,7 +219,13 @@ def _at_some_levels(predictor: Predictor, label: str, marginal: Marginal, most: 
     columns = zip(map(covariates.axis_of, marginal.variables), codings, codes, strict=True)
     at = pd.DataFrame({name: coding.decode(each[shown]) for name, coding, each in columns})
     estimate, count = component(predictor, label, at), len(codes[0])
-    return _relabelled(estimate, f"{len(shown)} of {count:,} levels") if count > most else estimate
+    if count <= most:
+        return estimate
+    # An axis has a tick for each category, drawn or not.
+    factors = estimate.grid.select_dtypes("category")
+    drawn = {name: factors[name].cat.remove_unused_categories() for name in factors}
+    estimate = replace(estimate, grid=estimate.grid.assign(**drawn))
+    return _relabelled(estimate, f"{len(shown)} of {count:,} levels")
 
 
 def _relabelled(estimate: Estimate, remark: str) -> Estimate:
