@@ -60,5 +60,7 @@ def label_axis(axis: Any, column: pd.Series) -> None:
     elif is_labels(column):
         texts = [show(level) for level in column.cat.categories]
         slanted = {"rotation": 45, "ha": "right"} if sum(map(len, texts)) > 36 else {}
-        axis.set_ticks(range(len(texts)), list(map(literal, texts)), **slanted)
+        # Slanted labels run into each other when there are many.
+        style = {"rotation": 90, "fontsize": "x-small"} if len(texts) > 15 else slanted
+        axis.set_ticks(range(len(texts)), list(map(literal, texts)), **style)
         axis.axes.set_xlim(-0.5, len(texts) - 0.5)
