@@ -18,5 +18,7 @@ def run_script(script, *arguments, threads=1):
     )
     command = [os.environ.get(variable, default), HERE / script, *map(str, arguments)]
     limits = {"OPENBLAS_NUM_THREADS": str(threads), "OMP_NUM_THREADS": str(threads)}
-    done = subprocess.run(command, env=os.environ | limits, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(command, env=os.environ | limits, capture_output=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr.decode()[-2000:])
     return done.stdout.decode()

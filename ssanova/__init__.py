@@ -19,18 +19,24 @@ from ssanova.models.ssanova import SSANOVA
 from ssanova.models.storage import load
 from ssanova.report.estimate import Estimate
 from ssanova.report.summary import Summary
+from ssanova.selection import COSSO, BasisPursuit, Garrote, Lasso, PatternSearch
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AR1",
+    "COSSO",
     "SSANOVA",
+    "BasisPursuit",
     "ConvergenceWarning",
     "DataError",
     "Estimate",
     "ExtrapolationWarning",
     "FormulaError",
+    "Garrote",
     "Intervals",
+    "Lasso",
+    "PatternSearch",
     "Polygons",
     "Representers",
     "SSANOVAError",

@@ -1,6 +1,7 @@
 """Small public data sets for the examples. ``SOURCES.md`` beside them gives their credits."""
 
-from importlib.resources import files
+from importlib.resources import as_file, files
+from importlib.resources.abc import Traversable
 
 import pandas as pd
 
@@ -9,10 +10,14 @@ from ssanova.errors import check_choice
 __all__ = ["load", "names"]
 
 
+def _files() -> dict[str, Traversable]:
+    entries = (entry for entry in files(__name__).iterdir() if ".csv" in entry.name)
+    return {entry.name.partition(".")[0]: entry for entry in entries}
+
+
 def names() -> list[str]:
     """List the data sets."""
-    entries = (entry.name for entry in files(__name__).iterdir())
-    return sorted(name.removesuffix(".csv") for name in entries if name.endswith(".csv"))
+    return sorted(_files())
 
 
 def load(name: str) -> pd.DataFrame:
@@ -34,7 +39,14 @@ def load(name: str) -> pd.DataFrame:
 
         "ovary": daily counts of large ``follicles`` in 11 mares, by ``mare`` and ``day``, with the
         time ``cycle`` scaled so that ovulations fall at 0 and 1.
+
+        "ozone": ``ozone`` at Upland, Los Angeles, on 330 days of 1976, with the ``day`` of the year
+        and eight measurements of the weather.
+
+        "income": the 6,876 complete answers to a survey of shoppers near San Francisco in 1987.
+        ``income`` is the middle of a household's bracket, in thousands of dollars, and 85 above
+        75. ``age``, ``education`` and length of ``residence`` are the ranks of their categories.
     """
     check_choice("data set", name, names())
-    with (files(__name__) / f"{name}.csv").open("rb") as file:
-        return pd.read_csv(file)
+    with as_file(_files()[name]) as path:
+        return pd.read_csv(path)

@@ -201,6 +201,29 @@ def largest_products(spectra: Sequence[Floats], count: int) -> tuple[Indices, Fl
     return index, products
 
 
+def starting_size(
+    term: Term, pace: float, spare: float = 0
+) -> tuple[tuple[int, ...], dict[str, int]]:
+    """Return the size of each marginal's basis, and the rank of each penalised subspace.
+
+    They grow with `pace`, and a curve has at least `spare` features to draw on.
+    """
+    curves = sum(any(part.truncated for part in m.parts) for m in term.marginals)
+    features = ceil(max(13, (3 if curves == 1 else 1.5) * pace))
+    sizes = tuple(
+        m.size_for(max(features * m.breadth, ceil(spare) if curves == 1 else 0))
+        for m in term.marginals
+    )
+    ranks = {}
+    for subspace in (each for each in term.subspaces if each.penalised):
+        pairs = list(zip(term.marginals, subspace.parts, strict=True))
+        width = prod(m.breadth if part.truncated else part.dimension for m, part in pairs)
+        bends = sum(part.truncated for part in subspace.parts)
+        rank = ceil(max(13, 3 * pace) if curves == 1 else (2.2 if bends < 2 else 8) * pace)
+        ranks[subspace.label] = min(width * rank, subspace.dimension)
+    return sizes, ranks
+
+
 def initial_design(
     terms: Sequence[Term],
     observations: float,
@@ -216,20 +239,10 @@ def initial_design(
     """
     pace = observations**0.2
     spare = min(11.5 * pace, observations / 1000) if one_pass else 0
-    sizes, ranks = {}, {}
+    sizes, ranks = {}, dict[str, int]()
     for term in terms:
-        curves = sum(any(part.truncated for part in m.parts) for m in term.marginals)
-        features = ceil(max(13, (3 if curves == 1 else 1.5) * pace))
-        sizes[term] = tuple(
-            m.size_for(max(features * m.breadth, ceil(spare) if curves == 1 else 0))
-            for m in term.marginals
-        )
-        for subspace in (each for each in term.subspaces if each.penalised):
-            pairs = list(zip(term.marginals, subspace.parts, strict=True))
-            width = prod(m.breadth if part.truncated else part.dimension for m, part in pairs)
-            bends = sum(part.truncated for part in subspace.parts)
-            rank = ceil(max(13, 3 * pace) if curves == 1 else (2.2 if bends < 2 else 8) * pace)
-            ranks[subspace.label] = min(width * rank, subspace.dimension)
+        sizes[term], own = starting_size(term, pace, spare)
+        ranks |= own
     columns = {s: copies * ranks.get(s.label, s.dimension) for t in terms for s in t.subspaces}
     columns |= {b.subspace: copies * len(b.variances) for t in given.values() for b in t.blocks}
     local = {s for term in terms if nesting and nesting.holds(term) for s in term.subspaces}

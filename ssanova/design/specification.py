@@ -17,7 +17,7 @@ from ssanova.formula.expressions import Expression
 from ssanova.formula.factors import RANDOM_BASES, Factor
 from ssanova.formula.parser import Formula
 from ssanova.frame.coding import Labels, Numbers, learn_coding, learn_labels
-from ssanova.frame.columns import as_numbers, is_boolean, read_labels
+from ssanova.frame.columns import as_numbers, is_boolean, is_uniform, read_labels
 from ssanova.frame.text import warn_of_doubtful_labels
 from ssanova.kernels import Covariate, Linear, Marginal, find_marginal
 from ssanova.kernels.base import is_labelled
@@ -78,6 +78,8 @@ class Binder:
     ----------
     variables, encoded : dict
         Each variable, and its values on the sample, by name.
+    spellings : dict
+        The factor that each marginal space's label stands for, with its options.
     """
 
     sample: Sample
@@ -86,7 +88,17 @@ class Binder:
     uniform: bool
     variables: dict[str, Variable] = field(default_factory=dict)
     encoded: Encoded = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
     _marginals: dict[tuple[Any, ...], Marginal] = field(default_factory=dict)
+
+    def constants(self, formula: Formula) -> list[Expression]:
+        """List the covariates that have one value, up to rounding."""
+        covariates = (each for f in formula.factors for each in (*f.arguments, f.by) if each)
+        return [
+            each
+            for each in dict.fromkeys(covariates)
+            if is_uniform(evaluate(each, self.sample.columns, self.context, {}))
+        ]
 
     def bind(self, formula: Formula) -> Specification:
         """Return the formula's terms on the sample."""
@@ -145,6 +157,7 @@ class Binder:
         if key not in self._marginals:
             options = {k: v.evaluate({}, self.context, {}) for k, v in factor.options.items()}
             self._marginals[key] = space(factor.label, covariates, *given, **options)
+            self.spellings[factor.label] = factor.spelling
         return self._marginals[key]
 
     def _covariate(self, expression: Expression, keyword: str) -> Covariate:

@@ -97,6 +97,17 @@ def _event_last(levels: Labels, chosen: list[bool]) -> Labels:
     return Labels(tuple(levels.levels[chosen.index(is_event)] for is_event in (False, True)))
 
 
+def usual_event(levels: Labels) -> str | None:
+    """Return, in lower case, the one of two labels that means an event, if that is clear."""
+    words = [text.casefold() for text in levels.texts]
+    if levels.ordered:
+        return words[-1]
+    if not np.isnan(numbers := parse_numbers(words)).any():
+        return words[int(numbers.argmax())]
+    events = set(words) & _EVENT_WORDS
+    return events.pop() if events and set(words) & _OTHER_WORDS else None
+
+
 def _choose(name: str, levels: Labels, event: Any, family: str) -> list[bool]:
     """Mark the levels that spell the event. Letter case does not tell outcomes apart."""
     words = [text.casefold() for text in levels.texts]
@@ -108,16 +119,10 @@ def _choose(name: str, levels: Labels, event: Any, family: str) -> list[bool]:
             f"{listing(levels.texts, most=6)}. Recode it, or choose another family."
         )
     if event is not None:
-        word = label_text(event).casefold()
+        word: str | None = label_text(event).casefold()
         if word not in words:
             raise DataError(f"For the response {name}: " + unknown("event", event, levels.texts))
-    elif levels.ordered:
-        word = words[-1]
-    elif not np.isnan(numbers := parse_numbers(words)).any():
-        word = words[int(numbers.argmax())]
-    elif set(words) & _EVENT_WORDS and set(words) & _OTHER_WORDS:
-        (word,) = set(words) & _EVENT_WORDS
-    else:
+    elif (word := usual_event(levels)) is None:
         raise DataError(
             f"The response {name} has the labels {listing(levels.texts)}, and either could be the "
             f"event. Say which, as in family=ss.families.{family}(event={levels.texts[-1]!r})."

@@ -115,7 +115,9 @@ class Problem:
     @cached_property
     def canonical_order(self) -> Indices:
         """An order of the rows that does not depend on the order they came in."""
-        keys = (values.reshape(-1, self.rows) for values in self.encoded.values())
+        keys = [values.reshape(-1, self.rows) for values in self.encoded.values()]
+        if keys and np.diff(keys[-1][-1][order := np.argsort(keys[-1][-1])]).all():
+            return order  # the first key to be compared has no ties
         return np.lexsort(np.vstack([self.frequency, self.precision, self.y, *keys]))
 
 

@@ -1,5 +1,6 @@
 """The factors of a term, and mgcv's ways of spelling them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,6 +32,18 @@ class Factor:
         inside = ", ".join(each.text for each in (*self.arguments, self.kernel) if each)
         inside += f", by={self.by.text}" if self.by else ""
         return f"{self.keyword}({inside})" if self.keyword else inside
+
+    @property
+    def spelling(self) -> str:
+        """The factor as a formula needs it, with its options."""
+        options = "".join(f", {name}={value.text}" for name, value in self.options.items())
+        return f"{self.label[:-1]}{options})" if options else self.label
+
+    def without(self, covariates: Collection[Expression]) -> "Factor":
+        """Remove these arguments; where each has a role of its own, all of them or none."""
+        kept = tuple(each for each in self.arguments if each not in covariates)
+        positional = self.kernel or self.keyword == "sphere"
+        return self if kept and positional else replace(self, arguments=kept)
 
     @property
     def is_dot(self) -> bool:

@@ -31,6 +31,15 @@ class Formula:
         inputs = (each for f in self.factors for each in (*f.arguments, f.by) if each)
         return [*inputs, *self.offsets]
 
+    def without(self, covariates: Collection[Expression]) -> "Formula":
+        """Remove these arguments, and any term with a factor that is then left with none."""
+        if not (removed := set(covariates)):
+            return self
+        left = {factor: factor.without(removed) for factor in self.factors}
+        terms = (tuple(left[factor] for factor in term) for term in self.terms)
+        kept = (term for term in terms if all(f.arguments and f.by not in removed for f in term))
+        return replace(self, terms=tuple(dict.fromkeys(kept)))
+
 
 def parse_formula(text: str, keywords: Mapping[str, bool], spare: Sequence[str]) -> Formula:
     """Parse ``responses ~ terms``, or the terms alone.

@@ -109,6 +109,14 @@ def is_missing(values: Values) -> Mask:
     return np.asarray(values.isna())
 
 
+def is_uniform(values: Values) -> bool:
+    """Tell whether values that have none missing are all the same, up to rounding."""
+    if isinstance(values, np.ndarray):
+        low, high = values.min(), values.max()
+        return bool(high - low <= 8 * np.finfo(float).eps * max(-low, high))
+    return bool((values == values[0]).all())
+
+
 def as_numbers(values: Values, name: str) -> Floats:
     """Return numbers, counting True as 1, or refuse labels and dates."""
     if isinstance(values, np.ndarray):

@@ -74,7 +74,7 @@ class IndicatorBasis(Basis):
         return self.levels.local(*values)
 
 
-class _Levels(Marginal):
+class Levels(Marginal):
     """Effects of levels that average to zero, normed by their squared distance from flat."""
 
     _saved = (*Marginal._saved, "levels", "_texts", "_cells")
@@ -115,6 +115,12 @@ class _Levels(Marginal):
     def _centre(self, features: Floats) -> Floats:
         return features - (features.mean(axis=0) if self._uniform else self._shares @ features)
 
+    def indicators(self, omitted: str | None) -> LevelBasis:
+        """Return the basis whose features are the indicators of all levels but one, or of all."""
+        kept = [level != omitted for level in self.levels]
+        rotation = np.column_stack([np.ones(len(kept)), np.eye(len(kept))[:, kept]])
+        return LevelBasis(self._cells, rotation, np.ones(rotation.shape[1]))
+
     def cells(self, encoded: Mapping[str, Array]) -> Indices:
         """Return the number of each row's level, or -1 if it was not fitted."""
         return self._cells.find(*(encoded[name] for name in self.variables))
@@ -132,7 +138,7 @@ class _Levels(Marginal):
         return ""
 
 
-class Contrasts(_Levels, Parametric):
+class Contrasts(Levels, Parametric):
     """``C(g)``: an unpenalised factor; ``C(a, b)`` has one level for each observed cell.
 
     Parameters
@@ -151,6 +157,7 @@ class Contrasts(_Levels, Parametric):
         super().__init__(label, covariates, penalised=False)
         parts = ref if isinstance(ref, tuple) else (ref,)
         self.reference = self.levels[0] if ref is None else ", ".join(map(label_text, parts))
+        self.has_given_reference = ref is not None
         if self.reference not in self.levels:
             raise FormulaError(f"In {label}: " + unknown("level", self.reference, self.levels))
 
@@ -164,7 +171,7 @@ class Contrasts(_Levels, Parametric):
         return np.vstack([rotation[reference], others - rotation[reference]])
 
 
-class Shrunken(_Levels):
+class Shrunken(Levels):
     """``s(g)``: level effects shrunk towards each other, or if ordered towards their neighbours."""
 
     keyword = "s"
@@ -186,7 +193,7 @@ class Shrunken(_Levels):
         return steps @ directions.T, spreads**2
 
 
-class RandomEffect(_Levels):
+class RandomEffect(Levels):
     """``re(g)``: an independent normal effect for each level, and none for a level not fitted."""
 
     keyword = "re"
@@ -200,10 +207,10 @@ class RandomEffect(_Levels):
         super().__init__(label, covariates, penalised=True)
         self.parts = (Part("random", 1, len(self.levels), penalised=True),)
         variances = np.append(1.0, np.full(len(self.levels), self._shares.max()))
-        self._indicators = IndicatorBasis(self._cells, variances)
+        self._own = IndicatorBasis(self._cells, variances)
 
     def basis(self, size: int) -> Basis:
-        return self._indicators
+        return self._own
 
     def codes(self) -> tuple[Indices, ...]:
         """Return each variable's code at each level."""

@@ -10,6 +10,7 @@ import numpy as np
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats
 from ssanova.errors import DataError, FormulaError, check_positive
+from ssanova.frame.columns import is_uniform
 from ssanova.kernels.base import Covariate, Dial, choose_order
 from ssanova.kernels.functions import Kernel, Polynomial, compose, leibniz
 from ssanova.kernels.radial import Gaussian, Matern, Sphere, ThinPlateKernel, squared_distances
@@ -23,7 +24,7 @@ def _standardising(label: str, covariates: Sequence[Covariate], scale: object) -
     if not isinstance(scale, bool):
         raise FormulaError(f"In {label}: scale must be True or False, not {scale!r}.")
     for each in covariates:
-        if np.ptp(each.values) <= 8 * np.finfo(float).eps * np.abs(each.values).max():
+        if is_uniform(each.values):
             raise DataError(f"{label} needs values that vary, but {each.name} is constant.")
     return Embedding.of(covariates, scale)
 

@@ -14,7 +14,7 @@ from ssanova.design.regions import Nodes, Regions
 from ssanova.design.sample import Sample, draw_sample
 from ssanova.design.specification import Binder, label_columns
 from ssanova.design.variables import columns_read_by, evaluate_where_present
-from ssanova.errors import DataError, FormulaError, SSANOVAError, unknown, warn
+from ssanova.errors import DataError, FormulaError, SSANOVAError, listing, unknown
 from ssanova.families import Family, Response
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.serial import SerialProblem
@@ -59,6 +59,12 @@ class Binding:
         The rows' regions, which know how much detail the data can show.
     bare_lines : list of str
         The numeric columns that were written bare, and so are straight lines.
+    all_bare : bool
+        Whether there are such lines, and nothing but bare names.
+    spellings : dict
+        How to write each marginal space in a formula, with its options.
+    constants : list of str
+        The covariates that were left out because they do not vary.
     """
 
     sample: Sample
@@ -67,18 +73,34 @@ class Binding:
     problem: Problem
     encoder: Encoder
     bare_lines: list[str]
+    all_bare: bool
     responses: list[str]
+    spellings: dict[str, str]
+    constants: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        """Say which rows and covariates were left out."""
+        dropped = {"missing values": self.sample.missing, "zero weight": self.sample.weightless}
+        notes = [
+            f"{count:,} {'row was' if count == 1 else 'rows were'} dropped for {reason}."
+            for reason, count in dropped.items()
+            if count
+        ]
+        return notes + [f"Left out as constant: {listing(self.constants)}."] * bool(self.constants)
 
 
-def bind(formula: str, table: Table, options: Options) -> Binding:
+def bind(formulas: Formulas, table: Table, options: Options, skips_constants: bool) -> Binding:
     """Read the rows that a model uses, and learn its variables and function spaces."""
-    formulas = _parse(formula, options.family, table, options)
     sample, response = _read(formulas, options.family, table, options)
     family, frequency = response.family, sample.frequency
     over = options.over.resolving(sample.columns) if options.over else None
     nodes = over.nodes(sample.columns) if over else None
     points = _at_nodes(sample, nodes) if nodes else sample
     binder = Binder(points, options.context, points.frequency, options.measure == "uniform")
+    constants = binder.constants(formulas[None]) if skips_constants else []
+    formulas = formulas | {None: formulas[None].without(constants)}
+    constants = [each for each in constants if each not in formulas[None].expressions]
     with serial_blas():
         bound = {terms: binder.bind(each) for terms, each in formulas.items()}
     encoded = nodes.fold(binder.encoded) if nodes else binder.encoded
@@ -101,11 +123,7 @@ def bind(formula: str, table: Table, options: Options) -> Binding:
     used = dict.fromkeys(column for each in binder.variables.values() for column in each.columns)
     codings = {name: learn_coding(points.columns[name]) for name in used}
     lines = [m.label for m in bound[None].marginals if isinstance(m, Linear) and m.label in codings]
-    if lines and all(f.arguments[0].column and not f.keyword for f in formulas[None].factors):
-        warn(
-            f"Every term of {formula!r} is a straight line or a factor. Write s({lines[0]}) for "
-            f"a spline, as a bare name is in gss, or lin({lines[0]}) to confirm the line."
-        )
+    bare = all(f.arguments[0].column and not f.keyword for f in formulas[None].factors)
     return Binding(
         sample,
         points,
@@ -113,7 +131,10 @@ def bind(formula: str, table: Table, options: Options) -> Binding:
         problem,
         Encoder(binder.variables, codings, options.context),
         lines,
+        bare and bool(lines),
         [r.text for r in formulas[None].responses],
+        binder.spellings,
+        [each.text for each in constants],
     )
 
 
@@ -140,7 +161,9 @@ def _with_correlation(problem: Problem, sample: Sample, correlation: AR1) -> Pro
     return SerialProblem.of(problem, timeline, correlation.rho)
 
 
-def _parse(formula: str, family: Family, table: Table, options: Options) -> Formulas:
+def parse(formula: str, table: Table, options: Options) -> Formulas:
+    """Parse the model's formula and its family's own."""
+    family = options.family
     taken = {*family.columns, *(name for name in options.by_row.values() if isinstance(name, str))}
     taken |= {*(options.correlation.groups if options.correlation else ())}
     taken |= {*(options.over.columns if options.over else ())}

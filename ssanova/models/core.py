@@ -22,6 +22,7 @@ from ssanova.inference.parameters import parameter_map
 from ssanova.inference.posterior import Posterior, band_allowance, build_posterior
 from ssanova.inference.sandwich import Sandwich, estimate_sandwich
 from ssanova.inference.significance import NO_TEST, Tester
+from ssanova.models.immutable import Immutable
 from ssanova.models.statistics import Statistics, compute_statistics
 from ssanova.threads import serial_blas
 
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from ssanova.models.ssanova import SSANOVA
 
 
-class CoreResults:
+class CoreResults(Immutable):
     """What every part of the results builds on. Each piece is computed when first asked for."""
 
     model: "SSANOVA"
@@ -43,9 +44,6 @@ class CoreResults:
         vars(self).update(
             model=model, cov_type=cov_type, _fit=fit, _tuning=tuning, _warning=warning
         )
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"Results are immutable, so {name!r} cannot be set. Fit again.")
 
     @cached_property
     def _fit(self) -> Fit:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from ssanova.design.encoder import Encoder
 from ssanova.design.variables import SHARES, node_name
 from ssanova.frame.coding import Coding, Labels
 from ssanova.frame.columns import Values
-
-if TYPE_CHECKING:
-    from ssanova.models.ssanova import SSANOVA
+from ssanova.models.model import Model
 
 SURFACE_POINTS = 81
 _NEAR = 0.1  # of each axis's range: a surface is drawn within this distance of the data
@@ -43,7 +41,7 @@ class Covariates:
         The summaries that have been computed.
     """
 
-    def __init__(self, encoder: Encoder, model: "SSANOVA", known: dict[Any, Any]) -> None:
+    def __init__(self, encoder: Encoder, model: Model, known: dict[Any, Any]) -> None:
         self.encoder, self.model, self.known = encoder, model, known
 
     def coding(self, name: str) -> Coding:

@@ -12,7 +12,7 @@ from ssanova.inference.posterior import Posterior, build_prior
 from ssanova.models import contrasts, effects, integrals
 from ssanova.models.core import CoreResults
 from ssanova.models.covariates import Covariates
-from ssanova.models.predictor import Predictor, labelled
+from ssanova.models.predictor import Predictor
 from ssanova.report.estimate import Estimate
 
 
@@ -28,10 +28,6 @@ class Functionals(ABC):
     @property
     @abstractmethod
     def _predictor(self) -> Predictor: ...
-
-    def _for_rows(self, new: Any, random: bool = True) -> Predictor:
-        given = list(self._predictor.covariates.encoder.codings) if new is None else new
-        return self._predictor.naming(given if random else ())
 
     def predict(self, new: Any = None, which: str = "mean", *, random: bool = True) -> Any:
         """Predict the response.
@@ -50,14 +46,7 @@ class Functionals(ABC):
         pandas.Series, or pandas.DataFrame for a vector response
             One value for each row, with the table's index; NaN where a covariate is missing.
         """
-        predictor = self._for_rows(new, random)
-        target, grid = predictor.target(which), predictor.rows(new, predictor.whole)
-        computed = predictor.compute(
-            *predictor.evaluation(predictor.whole, target, grid), errors=False
-        )
-        return labelled(
-            target.quantity.scale.inverse(computed.values), target.quantity.outcomes, grid.index
-        )
+        return self._predictor.for_rows(new, random).predict(new, which)
 
     def get_prediction(
         self,
@@ -88,7 +77,7 @@ class Functionals(ABC):
         Estimate
             Its ``summary_frame()`` has one row for each row of `new`.
         """
-        predictor = self._for_rows(new, random)
+        predictor = self._predictor.for_rows(new, random)
         components = predictor.whole if terms is None else predictor.select(terms)
         target = predictor.target(which or ("mean" if terms is None else "linear"))
         grid = predictor.rows(new, components)

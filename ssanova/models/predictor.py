@@ -85,6 +85,18 @@ class Predictor:
             return self
         return replace(self, given={name for source in sources for name in names_in(source)})
 
+    def for_rows(self, new: Any, random: bool = True) -> "Predictor":
+        """Include, if asked to, the random effects whose columns a table has."""
+        given = list(self.covariates.encoder.codings) if new is None else new
+        return self.naming(given if random else ())
+
+    def predict(self, new: Any, which: str) -> Any:
+        """Return a quantity at each row of a table, or at the fitted rows."""
+        target, grid = self.target(which), self.rows(new, self.whole)
+        computed = self.compute(*self.evaluation(self.whole, target, grid), errors=False)
+        values = target.quantity.scale.inverse(computed.values)
+        return labelled(values, target.quantity.outcomes, grid.index)
+
     @cached_property
     def columns(self) -> list[str]:
         """The columns that a prediction needs."""

@@ -20,7 +20,7 @@ class RowResults(PredictiveResults):
     def _rows(self) -> rows.FittedRows:
         if "_fit" in vars(self):
             return rows.FittedRows(self._fit.problem, self._fit.residuals.functions)
-        predictor = self._for_rows(None)
+        predictor = self._predictor.for_rows(None)
         (functions,), *_ = predictor.functions(predictor.rows(None, predictor.whole))
         return rows.FittedRows(self.model._problem.with_rho(self._statistics.rho), functions)
 

@@ -26,7 +26,7 @@ def simulate(fit: "SSANOVAResults", new: Any, var_weights: Any, seed: int) -> An
         rows, index = fit._rows, fit.model._binding.sample.index
         complete = np.ones(len(index), dtype=bool)
     else:
-        predictor = fit._for_rows(new)
+        predictor = fit._predictor.for_rows(new)
         grid = predictor.rows(new, predictor.whole)
         precision, index = predictor.precision(new, var_weights, len(grid.index)), grid.index
         rows, complete = _new_rows(predictor, grid, precision)

@@ -7,26 +7,23 @@ from typing import Any
 
 from ssanova.design.regions import Regions
 from ssanova.design.subsets import EXACT, Representers
-from ssanova.errors import SSANOVAError, check_choice, check_positive, check_whole
-from ssanova.families import Family
-from ssanova.families.base import resolve_family
+from ssanova.errors import SSANOVAError, check_choice, check_positive, check_whole, warn
 from ssanova.fitting import engine, outer
 from ssanova.fitting.fit import Fit
 from ssanova.fitting.layout import lay_out
-from ssanova.fitting.problem import Problem, Tuning
+from ssanova.fitting.problem import Tuning
 from ssanova.fitting.refinement import refine
-from ssanova.frame.table import Table
 from ssanova.inference.parameters import parameter_map
-from ssanova.models.binding import Binding, Options, bind
 from ssanova.models.convergence import warn_if_unfinished
 from ssanova.models.correlation import AR1
 from ssanova.models.identification import check_random_intercepts, check_residual_variance
 from ssanova.models.labels import match_label
+from ssanova.models.model import Model
 from ssanova.models.results import SSANOVAResults
 from ssanova.threads import serial_blas
 
 
-class SSANOVA:
+class SSANOVA(Model):
     """A smoothing spline ANOVA model.
 
     Parameters
@@ -69,6 +66,8 @@ class SSANOVA:
     0.37
     """
 
+    _remark = ""  # for the summary, about where the formula came from
+
     def __init__(
         self,
         formula: str,
@@ -85,9 +84,6 @@ class SSANOVA:
         missing: str = "drop",
         context: Mapping[str, Any] | None = None,
     ) -> None:
-        check_choice("measure", measure, ("data", "uniform"))
-        if not isinstance(context, Mapping | None):
-            raise SSANOVAError("context must be a dict of names and their values.")
         if not isinstance(correlation, AR1 | None):
             raise SSANOVAError("correlation must be as in ss.AR1(time='t', series='subject').")
         if not isinstance(over, Regions | None):
@@ -98,54 +94,23 @@ class SSANOVA:
             "sampling_weights": sampling_weights,
             "clusters": clusters,
         }
-        by_row = {option: value for option, value in by_row.items() if value is not None}
-        self.formula = formula
-        self._options = Options(
-            resolve_family(family), by_row, measure, missing, dict(context or {}), correlation, over
-        )
-        self._table: Table | None = data if isinstance(data, Table) else Table(data)
-        self.family: Family = self._problem.family
-        self._options = replace(self._options, over=self._binding.over)
-
-    @property
-    def _has_data(self) -> bool:
-        return self._table is not None
-
-    def _require_table(self) -> Table:
-        if self._table is None:
-            raise SSANOVAError(
-                "This needs the data, and the model was saved without them. "
-                "Save it with save(path, include_data=True)."
+        self._set_up(formula, data, family, by_row, measure, missing, context, correlation, over)
+        if self._binding.all_bare:
+            line = self._binding.bare_lines[0]
+            warn(
+                f"Every term of {formula!r} is a straight line or a factor. Write s({line}) for "
+                f"a spline, as a bare name is in gss, or lin({line}) to confirm the line."
             )
-        return self._table
-
-    @cached_property
-    def _binding(self) -> Binding:
-        return bind(self.formula, self._require_table(), self._options)
 
     @property
     def _is_robust(self) -> bool:
         return bool({"clusters", "sampling_weights"} & set(self._options.by_row))
 
     @cached_property
-    def endog_names(self) -> str:
-        """The response, as the formula spells it."""
-        return " + ".join(self._binding.responses)
-
-    @cached_property
     def exog_names(self) -> list[str]:
         """The names of the parameters."""
         layout = lay_out(self.family, engine.starting_designs(self._problem))
         return self.family.parameters(*parameter_map(layout))[0]
-
-    @property
-    def measure(self) -> str:
-        """What components average to zero over: "data" or "uniform"."""
-        return self._options.measure
-
-    @property
-    def _problem(self) -> Problem:
-        return self._binding.problem
 
     def fit(
         self,
@@ -200,7 +165,8 @@ class SSANOVA:
         tuning = Tuning(method, cost, fixed, scale, check_whole("seed", seed), subset)
         check_random_intercepts(self._problem, tuning)
         check_residual_variance(fit := self._solve(tuning))
-        return SSANOVAResults(self, fit, tuning, cov_type, warn_if_unfinished(fit, self.family))
+        remarks = " ".join(filter(None, [warn_if_unfinished(fit, self.family), self._remark]))
+        return SSANOVAResults(self, fit, tuning, cov_type, remarks)
 
     def _solve(self, tuning: Tuning) -> Fit:
         if tuning.basis:
@@ -245,6 +211,3 @@ class SSANOVA:
                     f"Each m has its own scale of smoothing parameter. Fix m in {marginal.label}."
                 )
         return fixed
-
-    def __repr__(self) -> str:
-        return f"SSANOVA({self.formula!r}, family={self.family.name!r})"

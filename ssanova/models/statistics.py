@@ -115,11 +115,7 @@ def _notes(binding: Binding, fit: Fit, exact: bool) -> list[str]:
             "The data are few for this model, so it was smoothed enough to keep "
             "residual degrees of freedom for the error variance."
         )
-    for count, reason in ((sample.missing, "missing values"), (sample.weightless, "zero weight")):
-        if count:
-            notes.append(
-                f"{count:,} {'row was' if count == 1 else 'rows were'} dropped for {reason}."
-            )
+    notes += binding.notes
     if sample.clusters is not None:
         count = len(np.unique(sample.clusters.codes))
         notes.append(f"Intervals and tests allow for dependence within each of {count:,} clusters.")

@@ -1,7 +1,7 @@
 """Save results, and load them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,15 +14,35 @@ from ssanova.frame.table import Table
 from ssanova.kernels import CustomSpace, Kernel
 from ssanova.models.binding import Options
 from ssanova.models.covariates import Covariates
+from ssanova.models.model import Model
+from ssanova.models.predictor import Predictor
 from ssanova.models.results import SSANOVAResults
 from ssanova.models.ssanova import SSANOVA
+
+Revival = Callable[[dict[str, Any], dict[str, Any]], Any]
+
+# For each kind of model, what makes its results from a saved state and a context.
+REVIVALS: dict[str, Revival] = {}
 
 
 def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) -> None:
     """Write everything that the results need, other than the user's own functions."""
-    model, covariates = fit.model, fit._predictor.covariates
+    state = {
+        "cov_type": fit.cov_type,
+        "tuning": _on_stored_rows(fit),
+        "statistics": fit._statistics,
+        "allowance": fit._allowance,
+        "parameters": fit._parameters,
+        "tests": fit._tests,
+    }
+    archive.write(path, model_state(fit._predictor, include_data) | state)
+
+
+def model_state(predictor: Predictor, include_data: bool) -> dict[str, Any]:
+    """Return what any model of a formula needs in order to predict and to plot."""
+    model, covariates = predictor.covariates.model, predictor.covariates
     covariates.remember(
-        [term.variables for each in fit._posterior.specifications for term in each.terms]
+        [term.variables for each in predictor.posterior.specifications for term in each.terms]
     )
     constants = {
         name: value
@@ -30,8 +50,8 @@ def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) 
         if name in model.formula
         and (isinstance(value, int | float | str) or (isinstance(value, Kernel) and value.portable))
     }
-    state = {
-        "model": "SSANOVA",
+    return {
+        "model": next(c.__name__ for c in type(model).__mro__ if c.__name__ in REVIVALS),
         "formula": model.formula,
         "given_family": model._options.family,
         "family": model.family,
@@ -43,16 +63,9 @@ def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) 
         "variables": covariates.encoder.variables,
         "codings": covariates.encoder.codings,
         "covariates": covariates.known,
-        "cov_type": fit.cov_type,
-        "tuning": _on_stored_rows(fit),
-        "statistics": fit._statistics,
-        "posterior": fit._posterior,
-        "allowance": fit._allowance,
-        "parameters": fit._parameters,
-        "tests": fit._tests,
+        "posterior": predictor.posterior,
         "data": _stored_data(model) if include_data else None,
     }
-    archive.write(path, state)
 
 
 def _on_stored_rows(fit: SSANOVAResults) -> Tuning:
@@ -63,7 +76,7 @@ def _on_stored_rows(fit: SSANOVAResults) -> Tuning:
     return tuning
 
 
-def _stored_data(model: SSANOVA) -> dict[str, StoredTable]:
+def _stored_data(model: Model) -> dict[str, StoredTable]:
     sample = model._binding.sample
     by_row = sample.weights | ({} if sample.clusters is None else {"clusters": sample.clusters})
     return {
@@ -72,7 +85,7 @@ def _stored_data(model: SSANOVA) -> dict[str, StoredTable]:
     }
 
 
-def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None) -> SSANOVAResults:
+def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None) -> Any:
     """Load results that ``save`` wrote. No code in the file is run.
 
     Parameters
@@ -83,7 +96,7 @@ def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None)
     """
     state = archive.read(path)
     try:
-        results = _rebuild(state, dict(context or {}))
+        results = REVIVALS[state["model"]](state, dict(context or {}))
         results.summary().as_text()  # a damaged file should fail here, and not later
     except SSANOVAError:
         raise
@@ -92,8 +105,8 @@ def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None)
     return results
 
 
-def _rebuild(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
-    """Fill in what the results would otherwise compute from the data."""
+def revive_model(kind: type[Model], state: dict[str, Any], context: dict[str, Any]) -> Covariates:
+    """Invert `model_state`; the model is an attribute of the result."""
     options = Options(
         state["given_family"],
         {},
@@ -103,7 +116,7 @@ def _rebuild(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
         state["correlation"],
         state["over"],
     )
-    model, table = object.__new__(SSANOVA), None
+    model, table = object.__new__(kind), None
     if state["data"]:
         by_row = state["data"]["by_row"].frame()
         options = replace(options, by_row={name: by_row[name].array for name in by_row})
@@ -112,7 +125,6 @@ def _rebuild(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
         formula=state["formula"],
         family=state["family"],
         endog_names=state["responses"],
-        exog_names=state["parameters"][0],
         _options=options,
         _table=table,
     )
@@ -120,14 +132,24 @@ def _rebuild(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
         if isinstance(space, CustomSpace):
             space.reconnect(options.context)
     encoder = Encoder(state["variables"], state["codings"], options.context)
+    return Covariates(encoder, model, state["covariates"])
+
+
+def _revive(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
+    """Fill in what the results would otherwise compute from the data."""
+    covariates = revive_model(SSANOVA, state, context)
+    vars(covariates.model).update(exog_names=state["parameters"][0])
     results = object.__new__(SSANOVAResults)
     vars(results).update(
         {
             f"_{name}": state[name]
             for name in ("tuning", "statistics", "posterior", "allowance", "parameters", "tests")
         },
-        model=model,
+        model=covariates.model,
         cov_type=state["cov_type"],
-        _covariates=Covariates(encoder, model, state["covariates"]),
+        _covariates=covariates,
     )
     return results
+
+
+REVIVALS["SSANOVA"] = _revive

@@ -37,6 +37,7 @@ _FORMATS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(("z", "t", "edf", "statistic", "llf", "aic", "delta_aic", "bic"), _two_places),
 }
 _HEADINGS = {
+    "odds_ratio": "odds ratio",
     "std_dev": "std dev",
     "ci_lower": "lower",
     "ci_upper": "upper",

@@ -1,0 +1,1 @@
+"""Paths of l1 and group-l1 penalties."""

@@ -1,0 +1,114 @@
+"""Piecewise linear losses under an l1 penalty, by the dual simplex method of HiGHS."""
+
+import numpy as np
+
+from ssanova.arrays import Floats, Indices
+from ssanova.fitting.sparse.dictionary import Matrix
+from ssanova.fitting.sparse.losses import CheckLoss
+from ssanova.fitting.sparse.path import Path, Step
+
+
+class Programme:
+    """Minimise ``sum(max(low r, high r)) + penalty * sum(weight |b|)``, with r = y - b0 - X b.
+
+    The dual maximises y'u over low <= u <= high, with 1'u = 0 and |X'u| <= penalty weight. A new
+    penalty moves only those bounds, so the last basis stays dual feasible. A column's constraint
+    is added when it is violated.
+    """
+
+    def __init__(self, matrix: Matrix, y: Floats, low: Floats, high: Floats) -> None:
+        from highspy import Highs
+
+        self._matrix, self._rows = matrix, np.flatnonzero(high > low)
+        self._centre = float(np.median(y[self._rows]))
+        self._spread = float(np.abs(y[self._rows] - self._centre).mean()) or 1.0
+        self._unit = float((high - low)[self._rows].mean())  # the solver's tolerances are absolute
+        self._highs, count = Highs(), len(self._rows)
+        for option, value in {"output_flag": False, "presolve": "off", "solver": "simplex"}.items():
+            self._highs.setOptionValue(option, value)
+        self._highs.addVars(count, low[self._rows] / self._unit, high[self._rows] / self._unit)
+        costs = (self._centre - y[self._rows]) / self._spread
+        self._highs.changeColsCost(count, np.arange(count, dtype=np.int32), costs)
+        self._columns, self._shifts = np.zeros(0, dtype=np.intp), np.zeros(0)
+        self._constrain(np.ones((1, count)))
+        self._add(matrix.forced)
+
+    def _constrain(self, values: Floats) -> None:
+        which, where = np.nonzero(values)
+        starts, none = which.searchsorted(np.arange(len(values))), np.zeros(len(values))
+        self._highs.addRows(
+            len(values), none, none, len(which), starts, where, values[which, where]
+        )
+
+    def _add(self, columns: Indices) -> None:
+        # Less its median an indicator is mostly zero, and since 1'u = 0 the constraint is the same.
+        values = self._matrix.values[columns][:, self._rows]
+        shifts = np.quantile(values, 0.5, axis=1, method="lower")
+        self._constrain(values - shifts[:, None])
+        self._columns = np.append(self._columns, columns)
+        self._shifts = np.append(self._shifts, shifts)
+
+    def _run(self, penalty: float) -> tuple[Floats, Floats]:
+        """Return u at every row, and the multipliers of the constraints."""
+        bounds = penalty * self._matrix.weights[self._columns] / self._unit
+        for row, bound in enumerate(bounds.tolist(), 1):
+            self._highs.changeRowBounds(row, -bound, bound)
+        self._highs.run()
+        solution, dual = self._highs.getSolution(), np.zeros(self._matrix.values.shape[1])
+        dual[self._rows] = solution.col_value
+        return self._unit * dual, -self._spread * np.array(solution.row_dual)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the latest solution is optimal."""
+        return self._highs.getModelStatus().name == "kOptimal"
+
+    def solve(self, penalty: float) -> tuple[float, Indices, Floats]:
+        """Return the intercept, the columns in use and their coefficients."""
+        while True:
+            self.dual, multipliers = self._run(penalty)
+            most = 10 + len(self._columns)
+            found, scores = self._matrix.screen(self.dual[None], 0.8 * penalty, self._columns, most)
+            if not (scores > penalty * (1 + 1e-7)).any():
+                break
+            self._add(found)
+        beta = multipliers[1:]
+        used = np.flatnonzero(np.abs(beta) > 1e-9 * self._spread)
+        return self._centre + multipliers[0] - beta @ self._shifts, self._columns[used], beta[used]
+
+    def largest(self) -> float:
+        """Return a penalty at which no penalised column is used, within a step of the least."""
+        dual = self._run(0.0)[0]
+        penalty = float(self._matrix.screen(dual[None], 0.0, self._columns, 1)[1].max(initial=0))
+        # With ties the dual is not unique, and this one may be far from the best.
+        floor, forced = 1e-6 * penalty, self._matrix.forced
+        while penalty > floor and np.isin(self.solve(0.8 * penalty)[1], forced).all():
+            penalty *= 0.8
+        return penalty if penalty > floor else 0.0
+
+
+class QuantilePath(Path):
+    """Minimise the mean check loss plus ``penalty * sum(weight |b|)``."""
+
+    def __init__(self, loss: CheckLoss, matrix: Matrix) -> None:
+        self._loss, self._matrix = loss, matrix
+        y = loss.problem.y - (0 if loss.offsets is None else loss.offsets[0])
+        bounds = (loss.quantile - 1) * loss.shares, loss.quantile * loss.shares
+        self._programme = Programme(matrix, y, *bounds)
+
+    def largest(self) -> float:
+        return self._programme.largest()
+
+    def at(self, penalty: float) -> Step:
+        intercept, columns, beta = self._programme.solve(penalty)
+        self._used = columns
+        free, loss = np.array([intercept]), self._loss
+        eta = loss.predictors(free, beta[None] @ self._matrix.values[columns])
+        deviance = float(loss.deviances(eta) @ loss.shares)
+        converged = self._programme.converged
+        return Step(penalty, free, columns, beta[:, None], deviance, converged=converged)
+
+    def prospect(self) -> float:
+        loss = self._loss
+        steepest = self._matrix.steepest(self._programme.dual[None], self._used, loss.shares)
+        return steepest**2 * loss.observations / (loss.quantile * (1 - loss.quantile))

@@ -1,0 +1,252 @@
+"""Penalised likelihood along a path, by proximal Newton steps on a working set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import Floats, Indices
+from ssanova.families import Derivatives
+from ssanova.fitting.sparse.dictionary import Dictionary
+from ssanova.fitting.sparse.losses import Loss
+from ssanova.fitting.sparse.path import Path, Step
+from ssanova.fitting.sparse.working import Curvature, WorkingSet
+
+# Tolerances of the optimality conditions, as shares of the penalty.
+EXACT, ROUGH, LOOSE = 1e-6, 1e-3, 2e-2
+
+_TIGHTER = np.array([[1], [1], [0.2]])  # leaves a step room for the quadratic's own error
+_MOST_ITERATIONS = 200
+_NEAR = 0.85  # of the penalty: a group with a higher score may enter at the next one
+_FEW_COLUMNS = 50  # which are not worth screening
+_MOST_GRAM = 1500  # columns whose cross-products replace the rows
+
+
+@dataclass
+class _Point:
+    """Coefficients, and the loss there. `score` is that with the constants refitted."""
+
+    free: Floats
+    beta: Floats
+    deviance: float
+    free_score: Floats
+    score: Floats
+    rows: Derivatives
+    residuals: Floats
+
+
+class ProximalPath(Path):
+    """Minimise ``loss + penalty * sum(weight * (l1 |b_g| + l2 |b_g|^2 / 2))`` over groups g.
+
+    The Hessian is kept for as long as the steps converge quickly with it. A `start` suits only
+    groups of one column.
+    """
+
+    def __init__(
+        self,
+        loss: Loss,
+        dictionary: Dictionary,
+        tolerance: float = EXACT,
+        l1: float = 1.0,
+        l2: float = 0.0,
+        start: Step | None = None,
+    ) -> None:
+        self.loss, self.dictionary, self._tolerance = loss, dictionary, tolerance
+        self._l1, self._l2, self._quadratic = l1, l2, loss.problem.family.quadratic
+        few = min(loss.problem.rows, _MOST_GRAM) if self._quadratic and not start else 0
+        groups = dictionary.candidates(max(few, _FEW_COLUMNS) if l1 else 2**62)
+        self._complete, self._penalties = groups is not None, np.zeros((3, 0))
+        if groups is None:
+            groups = np.union1d(dictionary.forced, start.columns) if start else dictionary.forced
+        numbers = dictionary.members(groups if start else groups[:0])[0]
+        beta = np.zeros((len(numbers), loss.width))
+        if start:
+            beta[numbers.searchsorted(start.columns)] = start.coefficients
+        free = start.free if start else loss.start
+        self._point = self._evaluate(free, beta.ravel(), dictionary.columns(numbers))
+        variance = self._point.deviance if loss.problem.family.has_scale else 1.0
+        self._scale: float = max(variance, 1e-250) ** 0.5
+        self._work_on(groups, self._curvature())
+
+    # The loss and its Hessian
+
+    def _evaluate(self, free: Floats, beta: Floats, columns: Floats) -> _Point:
+        loss = self.loss
+        rows = loss.derivatives(loss.predictors(free, beta.reshape(-1, loss.width).T @ columns))
+        weighted, (constants, penalised) = rows.score * loss.shares, loss.feeding
+        residuals = weighted if len(weighted) == 1 else penalised.T @ weighted
+        deviance, score = float(rows.deviance @ loss.shares), (columns @ residuals.T).ravel()
+        free_score = weighted.sum(axis=1) @ constants
+        return _Point(free, beta, deviance, free_score, score, rows, residuals)
+
+    def _visit(self, free: Floats, beta: Floats) -> _Point:
+        point = self._evaluate(free, beta, self._set.columns)
+        point.score -= point.free_score @ self._set.regression
+        return point
+
+    def _curvature(self) -> Curvature:
+        point, loss = self._point, self.loss
+        # Far from its estimate the loss may be flat or concave in a shape or a cutpoint.
+        least = 0.0 if self._quadratic else np.abs(point.free_score)
+        return Curvature(point.rows.information * loss.shares, loss.feeding, least)
+
+    def _work_on(self, groups: Indices, curvature: Curvature | None = None) -> None:
+        """Start again on these groups with a new curvature, or else add them."""
+        if curvature:
+            self._set = WorkingSet(self.dictionary, groups, curvature)
+        else:
+            groups = np.append(self._set.groups, groups)
+            self._set = WorkingSet(self.dictionary, groups, self._set.curvature, self._set)
+        beta = np.zeros(len(self._set.solver.hessian))
+        beta[: len(self._point.beta)] = self._point.beta
+        self._point, self._fresh = self._visit(self._point.free, beta), bool(curvature)
+
+    def _refresh(self) -> None:
+        """Take the Hessian at the current point, and let go of groups that are far from use."""
+        point, work = self._point, self._set
+        kept = np.ones(len(work.groups), dtype=bool)
+        if not self._complete and len(kept):
+            sizes, scores = (
+                np.add.reduceat(v**2, work.solver.starts[:-1]) for v in (point.beta, point.score)
+            )
+            kept = (sizes > 0) | (np.sqrt(scores) >= 0.9 * _NEAR * self._penalties[0])
+            point.beta = point.beta[kept.repeat(work.sizes * self.loss.width)]
+            self._penalties = np.ascontiguousarray(self._penalties[:, kept])
+        self._work_on(work.groups[kept], self._curvature())
+
+    # One penalty
+
+    def _set_penalty(self, penalty: float) -> None:
+        weights = penalty * self._set.weights
+        self._penalties = np.array([[self._l1], [self._l2], [0.0]]) * weights
+        # Under a slight penalty, the standard error of a score sets the scale.
+        noise = min(max(abs(self._point.deviance) ** 0.5, 1e-4 * self._scale), self._scale)
+        error = noise / self.loss.observations**0.5 * self._set.spreads
+        self._penalties[2] = self._tolerance * (self._penalties[0] + error)
+
+    def _minimise(self, penalty: float) -> bool:
+        """Solve on the working set, and tell whether that converged."""
+        self._set_penalty(penalty)
+        previous = np.inf
+        for _ in range(_MOST_ITERATIONS):
+            point, work = self._point, self._set
+            shift = work.curvature.solve_free(point.free_score)
+            violation = max(
+                work.solver.violation(self._penalties, point.beta, point.score),
+                abs(float(shift @ point.free_score)) ** 0.5
+                / (1e-2 * self._tolerance * self._scale),
+            )
+            if violation <= 1:
+                return True
+            if violation > 0.25 * previous and not (self._fresh or self._quadratic):
+                self._refresh()
+                previous = np.inf
+            elif self._step(shift) or self._fresh:
+                previous, self._fresh = violation, False
+            else:
+                self._refresh()
+        return False
+
+    def _step(self, shift: Floats) -> bool:
+        """Move towards the minimum of the quadratic; tell whether the objective fell."""
+        point, solver = self._point, self._set.solver
+        beta, score = point.beta.copy(), point.score.copy()
+        solver.solve(self._penalties * _TIGHTER, beta, score)
+        change = beta - point.beta
+        free = point.free + shift - self._set.regression @ change
+        if self._quadratic and self._complete:
+            fall = float(shift @ point.free_score + change @ (point.score + score))
+            deviance = point.deviance - fall
+            if deviance > 1e-6 * self._scale**2:  # or else rounding would hide it
+                self._point = _Point(free, beta, deviance, 0 * shift, score, point.rows, beta[:0])
+                return True
+        for _ in range(30):
+            trial = self._visit(free, beta)
+            rise = solver.penalty_change(self._penalties, point.beta, beta)
+            rise += (trial.deviance - point.deviance) / 2
+            if self._quadratic or rise <= 1e-13 * abs(point.deviance):
+                self._point = trial
+                return True
+            free, beta = (free + point.free) / 2, (beta + point.beta) / 2
+        return False
+
+    def _screen(self, least: float) -> tuple[Indices, Floats]:
+        used = np.count_nonzero(self._point.beta[self._set.solver.starts[:-1]])
+        most = 10 + int(used) // 2
+        return self.dictionary.screen(self._point.residuals, least, self._set.groups, most)
+
+    def largest(self) -> float:
+        l1, l2 = self._l1, self._l2
+        self._l1, self._l2 = 1.0, 0.0
+        self._minimise(1e30 * self._scale)
+        self._l1, self._l2 = l1, l2
+        point = self._visit(self._point.free, self._point.beta)
+        scores = self.dictionary.screen(point.residuals, 0.0, self.dictionary.forced, 1)[1]
+        # A ridge never keeps a column out; as in glmnet, it starts where it does little.
+        return float(scores.max(initial=0.0)) / max(l1, 1e-3)
+
+    def at(self, penalty: float) -> Step:
+        while (converged := self._minimise(penalty)) and not self._complete:
+            groups, scores = self._screen(_NEAR * self._l1 * penalty)
+            if len(groups):
+                self._work_on(groups)
+                self._set_penalty(penalty)
+            if not (scores > (1 + self._tolerance) * self._l1 * penalty).any():
+                break
+        point = self._point
+        coefficients = point.beta.reshape(-1, self.loss.width)
+        used = self._in_use()
+        separated = not np.any(point.rows.mistakes)
+        columns = self._set.numbers[used]
+        return Step(
+            penalty, point.free, columns, coefficients[used], point.deviance, separated, converged
+        )
+
+    def _in_use(self) -> Indices:
+        beta, work = self._point.beta, self._set
+        if len(work.groups) == len(beta):
+            return np.flatnonzero(beta)
+        used = np.logical_or.reduceat(beta != 0, work.solver.starts[:-1])
+        return np.flatnonzero(used.repeat(work.sizes))
+
+    def prospect(self) -> float:
+        point, work, loss = self._visit(self._point.free, self._point.beta), self._set, self.loss
+        used = np.unique(work.groups.repeat(work.sizes)[self._in_use()])
+        steepest = self.dictionary.steepest(point.residuals, used, loss.shares)
+        variance = (point.residuals**2).sum(axis=0) / np.where(loss.shares > 0, loss.shares, 1)
+        return steepest**2 * loss.observations / max(variance.sum(), 1e-300)
+
+    # Degrees of freedom
+
+    def influence(self, step: Step) -> Floats:
+        plain = not self._l2 and len(self._set.groups) == len(self._point.beta)
+        if plain and self._l1:
+            return np.ones(len(step.columns))
+        active, inverse = self._response()
+        hessian = self._set.solver.hessian
+        own = hessian if len(active) == len(hessian) else hessian[active][:, active]
+        return np.einsum("ij,ij->i", inverse, own).reshape(-1, self.loss.width).sum(axis=1)
+
+    def _response(self) -> tuple[Indices, Floats]:
+        if not (self._fresh or self._quadratic):
+            self._refresh()
+        return self._set.solver.response(self._penalties, self._point.beta)
+
+    def covariance(self) -> Floats:
+        """Return the inverse information of the latest step's constants and coefficients."""
+        active, inverse = self._response()
+        regression, free = self._set.regression[:, active], self._set.curvature.free
+        cross = -regression @ inverse
+        corner = np.linalg.inv(free) - cross @ regression.T
+        return np.block([[corner, cross], [cross.T, inverse]]) / self.loss.total
+
+    def optimism(self, edf: float) -> float:
+        # tr(H) mean(t'r) / (n - edf), where H is the derivative of the fit in the response.
+        loss, covariance, point = self.loss, self.covariance(), self._point
+        (constants, penalised), columns = loss.feeding, self._set.columns[self._in_use()]
+        weighted = columns * loss.shares
+        cross = np.kron(weighted.sum(axis=1), constants.T @ penalised)
+        inner = np.kron(weighted @ columns.T, penalised.T @ penalised)
+        trace = np.vdot(covariance, np.block([[constants.T @ constants, cross], [cross.T, inner]]))
+        count = len(point.free)
+        spare = max(loss.total - edf / count, 1e-9)
+        return float(trace / count * loss.total * loss.spread(point.rows.score) / spare)

@@ -1,0 +1,62 @@
+"""Draw a path of solutions beside the criterion that chose one of them."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from ssanova.report.canvas import DASHES, GUIDE, axes_for, literal
+
+_MOST_NAMED = 10
+_HELD_OUT = {"cv": "held-out loss", "cv1se": "held-out loss"}
+
+
+def draw_path(
+    sizes: pd.DataFrame, label: str, tuning: pd.DataFrame, method: str, chosen: float, ax: Any
+) -> Any:
+    """Draw each column of `sizes` against the penalty, and the criterion; return the figure."""
+    scored = bool(np.isfinite(tuning.criterion).any())
+    axes = axes_for(1 + scored, ax)
+    if ax is None:
+        axes[0].figure.set_size_inches(5.8 + 4.4 * scored, 3.9)
+    _draw_sizes(sizes, chosen, axes[0])
+    axes[0].set_ylabel(label)
+    if scored:
+        draw_risk(tuning, method, axes[1])
+    for each in axes:
+        each.axvline(chosen, linestyle="--", **GUIDE)
+        each.set(xscale="log", xlabel="penalty")
+        each.xaxis.set_inverted(True)
+    return axes[0].figure
+
+
+def _draw_sizes(sizes: pd.DataFrame, chosen: float, ax: Axes) -> None:
+    """Name the columns that are largest at the chosen penalty, and leave the rest grey."""
+    sizes = sizes.loc[:, sizes.any()]
+    at_choice = sizes.iloc[np.abs(sizes.index - chosen).argmin()].abs()
+    named = at_choice[at_choice > 0].sort_values(ascending=False).index[:_MOST_NAMED]
+    penalties, rest = sizes.index.to_numpy(), sizes.drop(columns=named).to_numpy().T
+    lines = [np.column_stack([penalties, each]) for each in rest]
+    ax.add_collection(LineCollection(lines, colors="0.75", linewidths=0.7))
+    ax.plot(penalties, 0 * penalties, **GUIDE)
+    handles = [
+        ax.plot(penalties, sizes[name], linestyle=dash)[0]
+        for name, dash in zip(named, cycle(DASHES[:4]))
+    ]
+    if handles:
+        names = [literal(f" {name}") for name in named]
+        place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        ax.legend(handles, names, frameon=False, fontsize="small", **place)
+
+
+def draw_risk(tuning: pd.DataFrame, method: str, ax: Axes) -> None:
+    """Draw a criterion against the table's index, with a band of one standard error if any."""
+    tuning = tuning[np.isfinite(tuning.criterion)]
+    (line,) = ax.plot(tuning.index, tuning.criterion)
+    if "std_err" in tuning:
+        lower, upper = tuning.criterion - tuning.std_err, tuning.criterion + tuning.std_err
+        ax.fill_between(tuning.index, lower, upper, color=line.get_color(), alpha=0.2, linewidth=0)
+    ax.set_ylabel(_HELD_OUT.get(method, method.upper()))

@@ -1,0 +1,101 @@
+"""The component selection and smoothing operator."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ssanova.errors import check_choice, check_positive
+from ssanova.fitting.sparse.dictionary import Matrix
+from ssanova.fitting.sparse.losses import Loss
+from ssanova.fitting.sparse.path import Path, Rescaled
+from ssanova.fitting.sparse.proximal import ProximalPath
+from ssanova.selection.columns import Columns, term_design
+from ssanova.selection.onestep import OneStepPath
+from ssanova.selection.pilot import Pilot
+from ssanova.selection.results import TermResults
+from ssanova.selection.selector import Choice, Plan, Selector, weighted_matrix, without_twins
+from ssanova.selection.tuning import Tuner
+
+
+class COSSO(Selector):
+    """Select and smooth the terms of a formula at once (Lin and Zhang 2006).
+
+    It minimises ``deviance / 2n + penalty * sum(weight * norm)``, with the norm of each term's
+    whole space, its slope included. That is a group lasso, so whole terms drop out.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"y ~ s(.)"``, or ``"y ~ s(.)**2"`` for all two-way interactions too.
+    data, family, var_weights, freq_weights, sampling_weights, measure, missing, context
+        As for `SSANOVA`. A covariate that does not vary is left out.
+    clusters : str or array, optional
+        Labels of groups of rows that stay together in folds and subsamples.
+
+    Examples
+    --------
+    >>> import ssanova as ss
+    >>> ss.COSSO("ph ~ s(log(cal)) + s(lon)", ss.datasets.load("lakes")).fit().selected
+    ['s(log(cal))']
+    """
+
+    _title = "COSSO"
+
+    def fit(
+        self,
+        method: str = "ebic",
+        *,
+        penalty: Any = None,
+        adaptive: float = True,
+        algorithm: str = "exact",
+        term_weights: Mapping[str, float] | None = None,
+        folds: int = 10,
+        seed: int = 0,
+    ) -> TermResults:
+        """Follow the path of penalties, and choose one.
+
+        Parameters
+        ----------
+        method : {"ebic", "bic", "gcv", "gacv", "bgacv", "ebgacv", "cv", "cv1se"}
+            The criterion. "ebic" adds to BIC the cost of choosing among many terms.
+        penalty : float or sequence of float, optional
+            The penalty to use, or those to choose from.
+        adaptive : bool or float
+            Whether to divide the norm of each subspace by its norm in a pilot fit, or by what
+            power of that. False gives the original COSSO.
+        algorithm : {"exact", "one-step"}
+            Solve the problem, or take the published single update from a smoothing spline.
+        term_weights : mapping, optional
+            Multiplies the penalty of these terms. A term of weight 0 is always kept, unsmoothed.
+        folds, seed : int
+            For cross-validation.
+        """
+        check_choice("algorithm", algorithm, ("exact", "one-step"))
+        power = check_positive("adaptive, if not 0,", adaptive) if adaptive else 0.0
+        own = {"adaptive": power, "algorithm": algorithm}
+        return TermResults.of(self, self._plan(method, penalty, folds, term_weights, seed, **own))
+
+    def _columns(self, plan: Plan) -> Columns:
+        designs = (term_design(term, plan.stretch.get(term.label, 1)) for term in self._terms)
+        return Columns.of(designs, self._loss)
+
+    def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
+        matrix, notes = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
+        power, one_step = plan.own["adaptive"], plan.own["algorithm"] == "one-step"
+        pilot = Pilot(columns, matrix, self._loss.shares) if power else None
+
+        def solver(loss: Loss, own: Matrix, tolerance: float) -> Path:
+            if one_step:
+                return OneStepPath(loss, own, replace(columns, values=own.values), tolerance)
+            return ProximalPath(loss, own, tolerance)
+
+        def make(loss: Loss, tolerance: float) -> Path:
+            if not pilot:
+                return solver(loss, matrix, tolerance)
+            scales = pilot.scales(loss, power)
+            scaled = Matrix(columns.values * scales[:, None], matrix.sizes, matrix.weights)
+            return Rescaled(solver(loss, scaled, tolerance), scales)
+
+        tuned = self._tune(Tuner(make, matrix, columns.owners), loss, plan)
+        facts = {"Weights": "adaptive" if power else "fixed", "Algorithm": plan.own["algorithm"]}
+        return replace(Choice.of(columns, tuned, notes), facts=facts)

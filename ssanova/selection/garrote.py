@@ -1,0 +1,50 @@
+"""The nonnegative garrote, as a path over the pilot fit's own columns."""
+
+import numpy as np
+
+from ssanova.arrays import Floats
+from ssanova.fitting.sparse.dictionary import Matrix
+from ssanova.fitting.sparse.losses import Loss
+from ssanova.fitting.sparse.path import Mapped, Step
+from ssanova.fitting.sparse.proximal import EXACT, ProximalPath
+from ssanova.selection.columns import Columns
+from ssanova.selection.onestep import tuned_ridge
+
+
+class GarrotePath(Mapped):
+    """A nonnegative lasso on the components of a pilot fit, which may be `ridged`."""
+
+    def __init__(
+        self, loss: Loss, matrix: Matrix, columns: Columns, ridged: bool, tolerance: float
+    ) -> None:
+        usable = np.where(np.isfinite(matrix.weights), 1.0, np.inf)
+        if not ridged:
+            path = ProximalPath(loss, matrix.weighted(usable - 1), EXACT)
+            self._pilot = path.at(1.0)
+            self._edf = path.influence(self._pilot)
+        if ridged or self._pilot.separated:
+            tuned = tuned_ridge(loss, matrix.weighted(usable), tolerance)
+            self._pilot, self._edf = tuned.chosen, tuned.influence[tuned.best]
+        terms, values = columns.components(self._pilot)
+        self._places = terms.searchsorted(columns.owners[self._pilot.columns])
+        self._sizes = np.bincount(self._places, minlength=len(terms))
+        scaled = Matrix(values[:, 0], weights=matrix.weights[terms], positive=True)
+        self._inner = ProximalPath(loss, scaled, tolerance)
+
+    def at(self, penalty: float) -> Step:
+        step, scales = self._inner.at(penalty), np.zeros(len(self._sizes))
+        scales[step.columns] = step.coefficients[:, 0]
+        self._scales = scales[self._places]
+        kept = self._scales != 0
+        coefficients = self._pilot.coefficients[kept] * self._scales[kept, None]
+        return step._replace(columns=self._pilot.columns[kept], coefficients=coefficients)
+
+    def influence(self, step: Step) -> Floats:
+        # A term of p columns has 2 + c (p - 2) degrees of freedom (Yuan and Lin 2006).
+        scales = self._scales.clip(0, 1)
+        edf = scales * self._edf + 2 * (1 - scales) / self._sizes[self._places]
+        return edf[self._scales != 0]
+
+    def optimism(self, edf: float) -> float:
+        own = len(self._pilot.free) + len(set(self._places[self._scales != 0]))
+        return self._inner.optimism(edf) * edf / own

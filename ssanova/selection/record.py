@@ -1,0 +1,157 @@
+"""What a selection found, in the form that results read and a file holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.archive import archived
+from ssanova.arrays import Floats
+from ssanova.design.design import Design, lay_out_term
+from ssanova.design.encoder import Encoder
+from ssanova.design.specification import Specification
+from ssanova.errors import ConvergenceWarning, SeparationWarning, warn
+from ssanova.fitting.layout import Layout
+from ssanova.inference.posterior import Posterior
+from ssanova.models.covariates import Covariates
+from ssanova.selection.coefficients import Naming, by_function, coefficient_table
+from ssanova.selection.selector import Choice, Plan, Selector
+
+
+@archived
+@dataclass(frozen=True, eq=False)
+class NumberTable:
+    """A table of numbers."""
+
+    index: list[Any]
+    columns: list[str]
+    values: Floats
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "NumberTable":
+        """Store a table."""
+        return cls(frame.index.tolist(), frame.columns.tolist(), frame.to_numpy(dtype=float))
+
+    def frame(self, name: str) -> pd.DataFrame:
+        """Return the table, with this name on its index."""
+        return pd.DataFrame(self.values, pd.Index(self.index, name=name), self.columns, copy=True)
+
+
+@archived
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The outcome of a fit.
+
+    Attributes
+    ----------
+    tables : dict
+        "path" and "tuning" have a row for each penalty, and "terms" one for each term.
+    scales : dict
+        What puts each column of the path, other than a constant's, on the scale of the predictor.
+    """
+
+    plan: Plan
+    criterion: str
+    selected: list[str]
+    penalty: float
+    converged: bool
+    params: dict[str, float]
+    tables: dict[str, NumberTable]
+    scales: dict[str, float]
+    facts: dict[str, Any]
+    notes: list[str]
+
+
+def record(model: Selector, choice: Choice, plan: Plan, naming: Naming | None) -> Selection:
+    """Tabulate a choice. With a `naming` of columns, the path has coefficients."""
+    columns, tuned, loss = choice.columns, choice.tuned, model._loss
+    index, labels = [step.penalty for step in tuned.steps], np.array(columns.labels, dtype=object)
+    sized = np.array([not (naming and t.term.parametric) for t in columns.design.terms], dtype=bool)
+    sizes = [columns.importance(step, loss.shares)[sized] for step in tuned.steps if sized.any()]
+    path = pd.DataFrame(np.reshape(sizes, (len(index), -1)), columns=labels[sized])
+    params, scales = {}, dict.fromkeys(path.columns, 1.0)
+    if naming:
+        table, spreads = coefficient_table(columns, loss, [*tuned.steps, choice.final], naming)
+        path, params = pd.concat([table[:-1], path], axis=1), table.iloc[-1].to_dict()
+        scales |= spreads
+    tuning: dict[str, Any] = {"criterion": tuned.scores} | (
+        {} if tuned.errors is None else {"std_err": tuned.errors}
+    )
+    tuning |= {"edf": tuned.edf, "terms": [len(columns.terms_in(step)) for step in tuned.steps]}
+    terms = pd.DataFrame({"importance": columns.importance(choice.ranked, loss.shares)}, labels)
+    tables = choice.tables | {
+        "path": path.set_axis(index),
+        "tuning": pd.DataFrame(tuning, index),
+        "terms": terms.join(choice.tables["terms"]) if "terms" in choice.tables else terms,
+    }
+    warning = _warn_if_unfinished(choice)
+    return Selection(
+        plan,
+        tuned.method,
+        choice.selected,
+        tuned.chosen.penalty,
+        not warning,
+        params,
+        {name: NumberTable.of(table) for name, table in tables.items()},
+        scales,
+        _facts(model, choice, plan),
+        [note for note in (warning, *model._binding.notes, *choice.notes) if note],
+    )
+
+
+def _facts(model: Selector, choice: Choice, plan: Plan) -> dict[str, Any]:
+    problem, tuned = model._problem, choice.tuned
+    counts = model._binding.sample.weights.get("freq_weights", np.ones(problem.rows))
+    return {
+        "Family": model.family.name,
+        "Observations": int(counts.sum()) if counts.sum().is_integer() else counts.sum(),
+        **model.family.describe(problem.y, problem.precision * counts),
+        "Candidates": len(model._terms),
+        **choice.facts,
+        "Selected": len(choice.selected),
+        "Tuning": "fixed" if isinstance(plan.penalty, float) else plan.method.upper(),
+        "Penalty": tuned.chosen.penalty,
+        "Mean loss": choice.final.deviance / 2,
+    }
+
+
+def _warn_if_unfinished(choice: Choice) -> str:
+    unbounded = choice.tables["fit"]["std err"].isna() if "fit" in choice.tables else pd.Series()
+    if unbounded.any():
+        category: type[ConvergenceWarning] = SeparationWarning
+        message = (
+            f"Separation by {' and '.join(unbounded.index[unbounded])}: an outcome is predicted "
+            "perfectly, so the odds ratio has no finite estimate."
+        )
+    elif not choice.final.converged:
+        category, message = ConvergenceWarning, "The fit did not converge. Use a larger penalty."
+    else:
+        return ""
+    warn(message, category)
+    return message
+
+
+def fitted_functions(model: Selector, choice: Choice) -> tuple[Posterior, Covariates]:
+    """Return the final fit, on the terms and the covariates that it uses. It has no errors."""
+    columns, problem, encoder = choice.columns, model._problem, model._binding.encoder
+    kept = [columns.design.terms[number] for number in columns.terms_in(choice.final)]
+    intercepts, features = by_function(columns, model._loss, [choice.final])
+    constant = lay_out_term(problem.specifications[0].terms[0], (), {})
+    main, designs, pieces = Design.of([constant, *kept]), [], []
+    for number, function in enumerate(model.family.functions):
+        designs.append(Design.of([constant]) if function.constant else main)
+        slopes = [features[term.columns, 0, number] for term in kept if not function.constant]
+        pieces += [intercepts[:, number], *slopes]
+    specifications = tuple(
+        Specification(tuple(each.term for each in design.terms), given.offsets)
+        for design, given in zip(designs, problem.specifications, strict=True)
+    )
+    layout, coefficients = Layout(model.family, designs), np.concatenate(pieces)
+    unknown = np.full((layout.size, 1), np.nan)
+    posterior = Posterior(layout, specifications, coefficients, unknown, np.inf, slice(0, 0))
+    names = [name for term in kept for name in term.term.variables]
+    names += problem.specifications[0].offsets
+    variables = {name: encoder.variables[name] for name in names}
+    codings = {name: encoder.codings[name] for name in encoder.columns(names)}
+    return posterior, Covariates(Encoder(variables, codings, encoder.context), model, {})

@@ -1,0 +1,199 @@
+"""What the models that select their terms share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ssanova.archive import archived
+from ssanova.arrays import Floats
+from ssanova.design.terms import Term
+from ssanova.errors import (
+    FormulaError,
+    SSANOVAError,
+    check_choice,
+    check_positive,
+    check_whole,
+)
+from ssanova.fitting.sparse.dictionary import Matrix
+from ssanova.fitting.sparse.losses import Loss
+from ssanova.fitting.sparse.path import Step
+from ssanova.models.folds import deal
+from ssanova.models.labels import match_label
+from ssanova.models.model import Model
+from ssanova.selection.coefficients import Naming
+from ssanova.selection.columns import Columns, check_terms
+from ssanova.selection.tuning import APPROXIMATE, METHODS, Tuned, Tuner, lenient_method
+
+
+@archived
+@dataclass(frozen=True)
+class Plan:
+    """The options of a fit.
+
+    Attributes
+    ----------
+    penalty : float, ndarray or None
+        The one to use, or those to choose from in decreasing order.
+    weights, stretch : mapping
+        By term: its weight in the penalty, and how many times the usual features it has.
+    own : mapping
+        The options of one kind of model.
+    """
+
+    method: str
+    penalty: float | Floats | None
+    folds: int
+    seed: int
+    weights: Mapping[str, float]
+    own: Mapping[str, Any]
+    stretch: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A tuned path over some columns, the fit that is kept, and what the summary says of them.
+
+    `ranked` is the fit whose components give the importances.
+    """
+
+    columns: Columns
+    tuned: Tuned
+    final: Step
+    ranked: Step
+    facts: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, columns: Columns, tuned: Tuned, notes: Sequence[str] = ()) -> "Choice":
+        """Keep the step that the criterion chose."""
+        return cls(columns, tuned, tuned.chosen, tuned.chosen, notes=list(notes))
+
+    @property
+    def selected(self) -> list[str]:
+        """The labels of the terms in the final fit."""
+        terms = self.columns.design.terms
+        return [terms[number].term.label for number in self.columns.terms_in(self.final)]
+
+
+class Selector(Model, ABC):
+    """A model in which only the constant is free."""
+
+    _title: str
+    _saved: ClassVar[tuple[str, ...]] = ()  # the options of the constructor that are its own
+    _skips_constants = True
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        family: Any = "gaussian",
+        *,
+        var_weights: Any = None,
+        freq_weights: Any = None,
+        sampling_weights: Any = None,
+        clusters: Any = None,
+        measure: str = "data",
+        missing: str = "drop",
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
+        by_row = {"var_weights": var_weights, "freq_weights": freq_weights}
+        by_row |= {"sampling_weights": sampling_weights, "clusters": clusters}
+        self._set_up(formula, data, family, by_row, measure, missing, context)
+        name, terms = type(self).__name__, self._problem.specifications[0].terms
+        if self.family.columns or set(self.family.formulas) - {"1"}:
+            raise SSANOVAError(f"{name} needs a family with one row to a unit, and one formula.")
+        if terms[0].marginals:
+            raise FormulaError(f"{name} needs its intercept, which it does not penalise.")
+
+    @property
+    def _terms(self) -> Sequence[Term]:
+        return self._problem.specifications[0].terms[1:]
+
+    @cached_property
+    def _loss(self) -> Loss:
+        return Loss(self._problem, self._problem.frequency)
+
+    def _plan(
+        self, method: Any, penalty: Any, folds: int, weights: Any, seed: int, **own: Any
+    ) -> Plan:
+        method = method.casefold() if isinstance(method, str) else method
+        check_choice("method", method, METHODS)
+        if method in APPROXIMATE and lenient_method(self._loss) != "gacv":
+            raise SSANOVAError(f"GACV is not defined for a {self.family.name} response. Use 'gcv'.")
+        if np.ndim(penalty):
+            penalty = np.unique([check_positive("penalty", each) for each in penalty])[::-1].copy()
+            check_whole("The number of penalties", len(penalty), 1)
+        elif penalty is not None:
+            penalty = check_positive("penalty", penalty)
+        folds, seed = check_whole("folds", folds, 2), check_whole("seed", seed)
+        return Plan(method, penalty, folds, seed, self._read_weights(weights), own)
+
+    def _read_weights(self, weights: Any) -> dict[str, float]:
+        if not (weights is None or hasattr(weights, "items")):
+            raise SSANOVAError("term_weights must be a dict of terms and their weights.")
+        labels = dict.fromkeys(term.label for term in self._terms)
+        return {
+            match_label("term", label, labels): (
+                0.0 if weight == 0 else check_positive("A term's weight, if not 0,", weight)
+            )
+            for label, weight in (() if weights is None else weights.items())
+        }
+
+    @abstractmethod
+    def _columns(self, plan: Plan) -> Columns:
+        """Evaluate the columns among which to select."""
+
+    @abstractmethod
+    def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
+        """Tune and select, on the rows that `loss` counts."""
+
+    def _naming(self) -> Naming | None:
+        """Return what names the columns of a parametric term, if they have coefficients."""
+        return None
+
+    def _select(self, plan: Plan) -> tuple[Choice, Plan]:
+        """Choose, giving more features to the terms that need them."""
+        check_terms(self._terms, self._problem.rows)
+        while True:
+            choice = self._choose(self._loss, self._columns(plan), plan)
+            stretch = self._stretch(choice, plan)
+            if stretch == plan.stretch:
+                return choice, plan
+            del choice
+            plan = replace(plan, stretch=stretch)
+
+    def _stretch(self, choice: Choice, plan: Plan) -> Mapping[str, int]:
+        tuned = choice.tuned
+        return choice.columns.stretched(plan.stretch, tuned.chosen, tuned.influence[tuned.best])
+
+    def _tune(self, tuner: Tuner, loss: Loss, plan: Plan) -> Tuned:
+        return tuner.tune(loss, plan.method, plan.penalty, self._folds(loss, plan))
+
+    def _folds(self, loss: Loss, plan: Plan) -> Iterator[Floats]:
+        yield from deal(self._binding, loss.frequency, plan.folds, np.random.default_rng(plan.seed))
+
+
+def weighted_matrix(columns: Columns, plan: Plan, grouped: bool) -> Matrix:
+    """Return the columns under their terms' weights: `grouped` by term, or each by itself."""
+    weights = np.array([plan.weights.get(label, 1.0) for label in columns.labels])
+    if grouped:
+        return Matrix(columns.values, columns.sizes, weights)
+    return Matrix(columns.values, weights=weights[columns.owners])
+
+
+def without_twins(matrix: Matrix, columns: Columns) -> tuple[Matrix, list[str]]:
+    """Leave out the groups that repeat others, since an l1 penalty cannot tell them apart."""
+    twins, weights = matrix.twins(), matrix.weights.copy()
+    weights[list(twins)] = np.inf
+    labels, terms = columns.labels, columns.owners[matrix.starts]
+    usable = set(terms[np.isfinite(weights)].tolist())
+    pairs = {labels[terms[a]]: labels[terms[b]] for a, b in twins.items() if terms[a] not in usable}
+    told = [f"{twin} repeats {first}" for twin, first in list(pairs.items())[:12]]
+    more = f", and {len(pairs) - 12:,} more" if len(pairs) > 12 else ""
+    return matrix.weighted(weights), [f"Left out: {', '.join(told)}{more}."] * bool(pairs)

@@ -1,0 +1,86 @@
+"""The held-out loss along a path."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from ssanova.arrays import Floats
+from ssanova.fitting.sparse.dictionary import Dictionary
+from ssanova.fitting.sparse.losses import Loss
+from ssanova.fitting.sparse.path import Path, Step
+from ssanova.fitting.sparse.proximal import LOOSE
+from ssanova.threads import parallel_map
+
+_PARALLEL_NUMBERS = 5e5
+_MOST_NUMBERS = 1e8  # in the columns of all the folds, if they are to go on side by side
+_STRETCH = 8  # steps that the folds take between comparisons
+_PAST = 6  # times less than the best penalty, beyond which a risk that has risen is not followed
+
+
+class _Fold:
+    def __init__(
+        self, make: Callable[[Loss, float], Path], dictionary: Dictionary, loss: Loss, held: Floats
+    ) -> None:
+        self._make, self._held = make, held
+        self._dictionary, self._loss, self._rows = dictionary, loss, np.flatnonzero(held)
+        weights = held[self._rows] * loss.problem.precision[self._rows]
+        self.share, self._shares = weights.sum() / loss.total, weights / weights.sum()
+
+    @cached_property
+    def _path(self) -> Path:
+        rest = np.maximum(self._loss.frequency - self._held, 0)
+        return self._make(self._loss.counting(rest), LOOSE)
+
+    def risks(self, penalties: Sequence[float], last: bool) -> Floats:
+        """Go on through these penalties, and return the mean held-out loss at each."""
+        loss, steps = self._loss, [self._path.at(penalty) for penalty in penalties]
+        if last:
+            del self._path
+        used = np.unique(np.concatenate([step.columns for step in steps]))
+        coefficients = np.zeros((len(steps), loss.width, len(used)))
+        for own, step in zip(coefficients, steps, strict=True):
+            own[:, used.searchsorted(step.columns)] = step.coefficients.T
+        functions = np.tensordot(coefficients, self._dictionary.columns(used, self._rows), 1)
+        deviances = [
+            loss.deviances(loss.predictors(step.free, own, self._rows), self._rows)
+            for step, own in zip(steps, functions, strict=True)
+        ]
+        return np.fmin(deviances, 1e100) @ self._shares / 2
+
+
+def cross_validate(
+    make: Callable[[Loss, float], Path],
+    dictionary: Dictionary,
+    loss: Loss,
+    steps: Sequence[Step],
+    held: Sequence[Floats],
+    sparing: bool,
+) -> tuple[Floats, Floats, int]:
+    """Return the mean held-out loss of each step, its standard error, and the best step.
+
+    If `sparing`, that is the first whose excess over the least is within its own standard error.
+    Once the loss has clearly risen again the folds stop, and later steps have NaN.
+    """
+    pays = min(dictionary.size, 1e3) * loss.problem.rows > _PARALLEL_NUMBERS
+    folds = [_Fold(make, dictionary, loss, each) for each in held]
+    roomy = min(dictionary.size, 1e3) * loss.problem.rows * len(folds) < _MOST_NUMBERS
+    stretch = _STRETCH if roomy else len(steps)
+    shares, penalties = np.array([fold.share for fold in folds]), [step.penalty for step in steps]
+    risks = np.full((len(folds), len(steps)), np.nan)
+
+    def error(values: Floats) -> Floats:
+        return np.sqrt(shares @ (values - shares @ values) ** 2 / (len(folds) - 1))
+
+    for start in range(0, len(steps), stretch):
+        stop = min(start + stretch, len(steps))
+        further = partial(_Fold.risks, penalties=penalties[start:stop], last=stop == len(steps))
+        risks[:, start:stop] = parallel_map(further, folds, pays)
+        best = int(np.nanargmin(means := shares @ risks))
+        excess, errors = means - means[best], error(risks - risks[:, [best]])
+        if (
+            penalties[stop - 1] < penalties[best] / _PAST
+            and excess[stop - 1] > 2 * errors[stop - 1]
+        ):
+            break
+    return means, error(risks), int((excess <= errors).argmax()) if sparing else best
