@@ -3,6 +3,7 @@
 from ssanova import datasets, families, kernels
 from ssanova.design.regions import Intervals, Polygons
 from ssanova.design.subsets import Representers
+from ssanova.dissimilarity import RKE, row_kernel
 from ssanova.errors import (
     ConvergenceWarning,
     DataError,
@@ -20,13 +21,17 @@ from ssanova.models.storage import load
 from ssanova.report.estimate import Estimate
 from ssanova.report.summary import Summary
 from ssanova.selection import COSSO, BasisPursuit, Garrote, Lasso, PatternSearch
+from ssanova.svm import L1SVM, SVM, GradientLearning, StructuredSVM, gram
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AR1",
     "COSSO",
+    "L1SVM",
+    "RKE",
     "SSANOVA",
+    "SVM",
     "BasisPursuit",
     "ConvergenceWarning",
     "DataError",
@@ -34,6 +39,7 @@ __all__ = [
     "ExtrapolationWarning",
     "FormulaError",
     "Garrote",
+    "GradientLearning",
     "Intervals",
     "Lasso",
     "PatternSearch",
@@ -43,11 +49,14 @@ __all__ = [
     "SSANOVAResults",
     "SSANOVAWarning",
     "SeparationWarning",
+    "StructuredSVM",
     "Summary",
     "compare",
     "datasets",
     "families",
+    "gram",
     "kernels",
     "load",
+    "row_kernel",
     "table",
 ]

@@ -46,7 +46,13 @@ def load(name: str) -> pd.DataFrame:
         "income": the 6,876 complete answers to a survey of shoppers near San Francisco in 1987.
         ``income`` is the middle of a household's bracket, in thousands of dollars, and 85 above
         75. ``age``, ``education`` and length of ``residence`` are the ranks of their categories.
+
+        "srbct": the log expression of 2,308 genes in 83 small round blue cell tumours of children,
+        of which 20 are the ``test`` set. ``tumour`` is Burkitt lymphoma (BL), the Ewing family
+        (EWS), neuroblastoma (NB) or rhabdomyosarcoma (RMS).
+
+        "roads": the distance by road in ``km`` between each pair of 21 European cities.
     """
     check_choice("data set", name, names())
     with as_file(_files()[name]) as path:
-        return pd.read_csv(path)
+        return pd.read_csv(path).copy()  # in one block, or pandas warns of a wide table's pieces

@@ -27,6 +27,11 @@ class Encoder:
         """List the columns that these variables read."""
         return list(dict.fromkeys(c for name in names for c in self.variables[name].columns))
 
+    def keeping(self, names: Collection[str]) -> "Encoder":
+        """Return the encoder of only these variables."""
+        codings = {name: self.codings[name] for name in self.columns(names)}
+        return Encoder({name: self.variables[name] for name in names}, codings, self.context)
+
     def coding(self, name: str) -> Coding:
         """Return the coding of a column, or of a variable that is computed from columns."""
         return self.codings[name] if name in self.codings else self.variables[name].coding
@@ -58,6 +63,7 @@ class Encoder:
 
 def check_domains(marginals: Iterable[Marginal], encoded: Encoded) -> None:
     """Refuse values that cannot be predicted, and warn once of all that are extrapolated."""
-    remarks = [m.check(*(encoded[name] for name in m.variables)) for m in marginals]
-    if any(remarks):
-        warn(" ".join(filter(None, remarks)), ExtrapolationWarning)
+    checked = (m.check(*(encoded[name] for name in m.variables)) for m in marginals)
+    if remarks := list(filter(None, checked)):
+        more = [f"So are {len(remarks) - 3:,} more terms."] * (len(remarks) > 4)
+        warn(" ".join([*remarks[: 3 if more else 4], *more]), ExtrapolationWarning)

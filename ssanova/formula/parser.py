@@ -35,10 +35,14 @@ class Formula:
         """Remove these arguments, and any term with a factor that is then left with none."""
         if not (removed := set(covariates)):
             return self
-        left = {factor: factor.without(removed) for factor in self.factors}
-        terms = (tuple(left[factor] for factor in term) for term in self.terms)
-        kept = (term for term in terms if all(f.arguments and f.by not in removed for f in term))
-        return replace(self, terms=tuple(dict.fromkeys(kept)))
+        kept = (term for term in self.terms if survives(term, removed))
+        terms = (tuple(factor.without(removed) for factor in term) for term in kept)
+        return replace(self, terms=tuple(dict.fromkeys(terms)))
+
+
+def survives(term: Sequence[Factor], removed: Collection[Expression]) -> bool:
+    """Tell whether a term still means anything without these covariates."""
+    return all(factor.without(removed).arguments and factor.by not in removed for factor in term)
 
 
 def parse_formula(text: str, keywords: Mapping[str, bool], spare: Sequence[str]) -> Formula:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.archive import archived
+from ssanova.arrays import Floats
 from ssanova.frame.coding import plain_label
 
 
@@ -32,6 +33,29 @@ class StoredTable:
         index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0])
         columns = {name: _recall(stored) for name, stored in self.columns.items()}
         return pd.DataFrame(columns, index=index.set_names(self.index_names))
+
+
+@archived
+@dataclass(frozen=True, eq=False)
+class NumberTable:
+    """A table of numbers."""
+
+    index: list[Any]
+    columns: list[str]
+    values: Floats
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "NumberTable":
+        """Store a table."""
+        return cls(
+            [plain_label(label) for label in frame.index.tolist()],
+            frame.columns.tolist(),
+            frame.to_numpy(dtype=float),
+        )
+
+    def frame(self, name: str) -> pd.DataFrame:
+        """Return the table, with this name on its index."""
+        return pd.DataFrame(self.values, pd.Index(self.index, name=name), self.columns, copy=True)
 
 
 def _store(values: Any) -> dict[str, Any]:

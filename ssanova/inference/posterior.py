@@ -14,6 +14,7 @@ from ssanova.fitting.layout import Layout, LevelLayout
 from ssanova.fitting.omitted import omitted_variance
 from ssanova.inference.sandwich import Sandwich, symmetric_root
 from ssanova.inference.uncertainty import cautious_rho, smoothing_uncertainty, with_wider_variances
+from ssanova.kernels import Marginal
 
 _CAUTION = 0.1
 
@@ -40,6 +41,11 @@ class Posterior:
     root: Floats
     df: float
     own: slice
+
+    @property
+    def marginals(self) -> list[Marginal]:
+        """The spaces of all the functions."""
+        return [marginal for each in self.specifications for marginal in each.marginals]
 
 
 def build_posterior(

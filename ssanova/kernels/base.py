@@ -297,10 +297,12 @@ def find_marginal(
                 if option not in _options(space):
                     raise FormulaError(f"In {label}: " + unknown("option", option, _options(space)))
             return space
-    kinds = " and ".join(f"{each.name} ({_kind(each)})" for each in covariates)
+    shown = covariates if len(covariates) < 5 else [c for c in covariates if not is_number(c)][:5]
+    kinds = " and ".join(f"{each.name} ({_kind(each)})" for each in shown or covariates[:5])
     raise FormulaError(
         f"{keyword}() is not defined on {kinds}. Use lin(x) or s(x) for one column of numbers, "
-        "s(x, z) for several, C(g) or s(g) for one of labels, and * to join terms."
+        "s(x, z) for several, C(g) or s(g) for one of labels, and * to join terms. A dot leaves "
+        "out the columns that have terms of their own, as in rbf(.) + g."
     )
 
 

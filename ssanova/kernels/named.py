@@ -43,7 +43,7 @@ class ThinPlate(SectionSpace):
     """
 
     keyword = "tps"
-    _conditional = True
+    is_definite = False
 
     def __init__(
         self,

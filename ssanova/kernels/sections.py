@@ -117,6 +117,12 @@ def whitener(gram: Floats) -> Floats:
     return whitening
 
 
+def gram_root(gram: Floats, tolerance: float) -> Floats:
+    """Return R with R'R = gram, but for a rest whose diagonal is within the tolerance."""
+    factor, pivots, rank, _ = lapack.dpstrf(gram, tolerance)
+    return np.triu(factor[:rank])[:, pivots.argsort()]
+
+
 def require_definite(gram: Floats, name: str) -> None:
     """Refuse a matrix that is not symmetric and positive semidefinite, up to rounding."""
     size = np.abs(gram).max()

@@ -45,7 +45,7 @@ class SectionSpace(Marginal):
 
     kernel: Kernel
     order = 1
-    _conditional = False  # whether the kernel is definite only against the polynomials
+    is_definite = True  # or the kernel is so only against the polynomials
     _decay = np.inf
 
     @classmethod
@@ -56,7 +56,7 @@ class SectionSpace(Marginal):
         self, label: str, covariates: Sequence[Covariate], embedding: Embedding, cap: object
     ) -> None:
         super().__init__(label, covariates)
-        self._embedding, self._cap = embedding, check_cap(label, cap)
+        self.embedding, self._cap = embedding, check_cap(label, cap)
         columns = [each.values for each in covariates]
         self._limits = np.array([(each.min(), each.max()) for each in columns], dtype=float)
         points, shares = distinct_rows(embedding.jet([columns])[0], covariates[0].frequency)
@@ -106,7 +106,7 @@ class SectionSpace(Marginal):
         """Return embedded points that are spread over the box around the data."""
         low, high = self._limits.T[:, :, None]
         shares = np.random.default_rng(0).uniform(size=(len(low), count))
-        return self._embedding.jet([list(low + shares * (high - low))])[0]
+        return self.embedding.jet([list(low + shares * (high - low))])[0]
 
     def covers(self, *values: Array) -> Array:
         low, high = self._limits.T[:, :, None]
@@ -133,7 +133,7 @@ class SectionSpace(Marginal):
         return self._plain[size]
 
     def basis_at(self, *values: Array) -> SectionBasis:
-        return self._build(distinct_rows(self._embedding.jet([values])[0], None)[0], None)
+        return self._build(distinct_rows(self.embedding.jet([values])[0], None)[0], None)
 
     def _build(self, knots: Floats, guide: SectionBasis | None) -> SectionBasis:
         """Order the features by variance or, given a `guide`, take its forecast of that."""
@@ -153,7 +153,7 @@ class SectionSpace(Marginal):
             [[free, -free @ along @ smooth], [np.zeros((len(knots), len(free))), smooth]]
         )
         return SectionBasis(
-            self._embedding, self.kernel, knots, self.order, self._quantiles, rotation,
+            self.embedding, self.kernel, knots, self.order, self._quantiles, rotation,
             np.concatenate([np.ones(len(free)), variances]), 0.0 if exhausted else self._decay,
         )  # fmt: skip
 
@@ -187,7 +187,7 @@ class SectionSpace(Marginal):
     def _whiten(self, knots: Floats) -> Floats:
         """Return the coefficients on the sections of functions that are orthonormal."""
         gram = self.kernel.matrix(knots, knots)
-        if not self._conditional:
+        if self.is_definite:
             return whitener(gram)
         # The coefficients must annihilate the polynomials, so a few of them follow from the rest.
         annulled = monomials([knots], self.order)[0]

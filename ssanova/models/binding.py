@@ -18,7 +18,7 @@ from ssanova.errors import DataError, FormulaError, SSANOVAError, listing, unkno
 from ssanova.families import Family, Response
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.serial import SerialProblem
-from ssanova.formula.parser import Formula, parse_formula
+from ssanova.formula.parser import Formula, parse_formula, survives
 from ssanova.frame.coding import learn_coding
 from ssanova.frame.table import Table
 from ssanova.kernels import Linear, keywords
@@ -65,6 +65,8 @@ class Binding:
         How to write each marginal space in a formula, with its options.
     constants : list of str
         The covariates that were left out because they do not vary.
+    idle : list of str
+        The terms that went with them.
     """
 
     sample: Sample
@@ -77,6 +79,18 @@ class Binding:
     responses: list[str]
     spellings: dict[str, str]
     constants: list[str]
+    idle: list[str]
+
+    @property
+    def nobs(self) -> float:
+        """The number of independent observations, counting frequency weights."""
+        counts = self.sample.weights.get("freq_weights", np.broadcast_to(1.0, self.problem.rows))
+        total = float(sum(counts[batch.members[0]].sum() for batch in self.problem.batches))
+        return int(total) if total.is_integer() else total
+
+    def with_constants(self, terms: pd.DataFrame) -> pd.DataFrame:
+        """Add to a table by term a row of zeros for each term that was left out."""
+        return terms.astype(float).reindex([*terms.index, *self.idle], fill_value=0.0)
 
     @property
     def notes(self) -> list[str]:
@@ -98,9 +112,10 @@ def bind(formulas: Formulas, table: Table, options: Options, skips_constants: bo
     nodes = over.nodes(sample.columns) if over else None
     points = _at_nodes(sample, nodes) if nodes else sample
     binder = Binder(points, options.context, points.frequency, options.measure == "uniform")
-    constants = binder.constants(formulas[None]) if skips_constants else []
+    constants = dict.fromkeys(binder.constants(formulas[None]) if skips_constants else [])
+    idle = [term for term in formulas[None].terms if constants and not survives(term, constants)]
     formulas = formulas | {None: formulas[None].without(constants)}
-    constants = [each for each in constants if each not in formulas[None].expressions]
+    kept = set(formulas[None].expressions) if constants else ()
     with serial_blas():
         bound = {terms: binder.bind(each) for terms, each in formulas.items()}
     encoded = nodes.fold(binder.encoded) if nodes else binder.encoded
@@ -134,7 +149,8 @@ def bind(formulas: Formulas, table: Table, options: Options, skips_constants: bo
         bare and bool(lines),
         [r.text for r in formulas[None].responses],
         binder.spellings,
-        [each.text for each in constants],
+        [each.text for each in constants if each not in kept],
+        [":".join(factor.label for factor in term) for term in idle],
     )
 
 

@@ -144,8 +144,12 @@ class Covariates:
         """Return some of the observed values, the same rows' for every covariate."""
         if not self.model._has_data:
             return None
-        values = self._observed(name)
-        return self.coding(name).decode(values[:: -(-len(values) // _RUG_POINTS)])
+        return self.coding(name).decode(self._observed(name)[self.rug_rows])
+
+    @property
+    def rug_rows(self) -> slice:
+        """The rows that a figure shows."""
+        return slice(None, None, -(-len(self.model._binding.points.index) // _RUG_POINTS))
 
     def remember(self, terms: Sequence[Sequence[str]]) -> None:
         """Compute what grids and figures may ask for, given each term's variables."""

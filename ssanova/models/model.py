@@ -25,6 +25,7 @@ class Model:
     """
 
     _skips_constants: ClassVar[bool] = False  # or refuses a covariate that does not vary
+    _saved: ClassVar[tuple[str, ...]] = ()  # attributes of its own that a file must hold
 
     def _set_up(
         self,

@@ -79,7 +79,6 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
     # As in statsmodels, a Gaussian likelihood is taken at its maximum over the variance.
     likeliest = deviance / problem.observations if problem.family.quadratic else scale
     counts = binding.sample.weights.get("freq_weights", np.broadcast_to(1.0, problem.rows))
-    nobs = float(sum(counts[batch.members[0]].sum() for batch in problem.batches))
     exact = fit.exact and tuning.scale is None
     labels = [placed.label for placed in layout.penalised]
     return Statistics(
@@ -87,7 +86,7 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
         converged=fit.status is Status.CONVERGED,
         testable=fit.status is Status.CONVERGED and not exact,
         tuned=bool(fit.search.bounds.movable.any()),
-        nobs=int(nobs) if nobs.is_integer() else nobs,
+        nobs=binding.nobs,
         deviance=deviance,
         llf=rows.log_likelihood(tuning.scale or likeliest or 1e-300),
         scale=scale,

@@ -1,8 +1,9 @@
 """Save results, and load them."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ssanova import archive
@@ -11,7 +12,7 @@ from ssanova.errors import SSANOVAError
 from ssanova.fitting.problem import Tuning
 from ssanova.frame.stored import StoredTable
 from ssanova.frame.table import Table
-from ssanova.kernels import CustomSpace, Kernel
+from ssanova.kernels import CustomSpace, Kernel, Marginal
 from ssanova.models.binding import Options
 from ssanova.models.covariates import Covariates
 from ssanova.models.model import Model
@@ -35,15 +36,24 @@ def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) 
         "parameters": fit._parameters,
         "tests": fit._tests,
     }
-    archive.write(path, model_state(fit._predictor, include_data) | state)
+    archive.write(path, predictor_state(fit._predictor, include_data) | state)
 
 
-def model_state(predictor: Predictor, include_data: bool) -> dict[str, Any]:
-    """Return what any model of a formula needs in order to predict and to plot."""
-    model, covariates = predictor.covariates.model, predictor.covariates
-    covariates.remember(
-        [term.variables for each in predictor.posterior.specifications for term in each.terms]
-    )
+def register(model: type, results: Any) -> None:
+    """Let `load` read the results of a kind of model, by their class method ``revive``."""
+    REVIVALS[model.__name__] = partial(results.revive, model)
+
+
+def predictor_state(predictor: Predictor, include_data: bool) -> dict[str, Any]:
+    """Return what a model needs in order to predict and to plot its terms."""
+    posterior, covariates = predictor.posterior, predictor.covariates
+    covariates.remember([t.variables for each in posterior.specifications for t in each.terms])
+    return model_state(covariates, include_data) | {"posterior": posterior}
+
+
+def model_state(covariates: Covariates, include_data: bool) -> dict[str, Any]:
+    """Return what any model of a formula needs in order to read new rows."""
+    model = covariates.model
     constants = {
         name: value
         for name, value in model._options.context.items()
@@ -63,9 +73,8 @@ def model_state(predictor: Predictor, include_data: bool) -> dict[str, Any]:
         "variables": covariates.encoder.variables,
         "codings": covariates.encoder.codings,
         "covariates": covariates.known,
-        "posterior": predictor.posterior,
         "data": _stored_data(model) if include_data else None,
-    }
+    } | {name: getattr(model, name) for name in model._saved}
 
 
 def _on_stored_rows(fit: SSANOVAResults) -> Tuning:
@@ -105,8 +114,10 @@ def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None)
     return results
 
 
-def revive_model(kind: type[Model], state: dict[str, Any], context: dict[str, Any]) -> Covariates:
-    """Invert `model_state`; the model is an attribute of the result."""
+def revive_model(
+    kind: type[Model], state: dict[str, Any], context: dict[str, Any], spaces: Iterable[Marginal]
+) -> Covariates:
+    """Invert `model_state`; the model is an attribute of the result. `spaces` were saved too."""
     options = Options(
         state["given_family"],
         {},
@@ -122,13 +133,14 @@ def revive_model(kind: type[Model], state: dict[str, Any], context: dict[str, An
         options = replace(options, by_row={name: by_row[name].array for name in by_row})
         table = Table(state["data"]["columns"].frame())
     vars(model).update(
+        {name: state[name] for name in kind._saved},
         formula=state["formula"],
         family=state["family"],
         endog_names=state["responses"],
         _options=options,
         _table=table,
     )
-    for space in (m for each in state["posterior"].specifications for m in each.marginals):
+    for space in spaces:
         if isinstance(space, CustomSpace):
             space.reconnect(options.context)
     encoder = Encoder(state["variables"], state["codings"], options.context)
@@ -137,7 +149,7 @@ def revive_model(kind: type[Model], state: dict[str, Any], context: dict[str, An
 
 def _revive(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
     """Fill in what the results would otherwise compute from the data."""
-    covariates = revive_model(SSANOVA, state, context)
+    covariates = revive_model(SSANOVA, state, context, state["posterior"].marginals)
     vars(covariates.model).update(exog_names=state["parameters"][0])
     results = object.__new__(SSANOVAResults)
     vars(results).update(

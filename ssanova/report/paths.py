@@ -27,9 +27,7 @@ def draw_path(
     if scored:
         draw_risk(tuning, method, axes[1])
     for each in axes:
-        each.axvline(chosen, linestyle="--", **GUIDE)
-        each.set(xscale="log", xlabel="penalty")
-        each.xaxis.set_inverted(True)
+        mark_penalty(chosen, each)
     return axes[0].figure
 
 
@@ -60,3 +58,10 @@ def draw_risk(tuning: pd.DataFrame, method: str, ax: Axes) -> None:
         lower, upper = tuning.criterion - tuning.std_err, tuning.criterion + tuning.std_err
         ax.fill_between(tuning.index, lower, upper, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.set_ylabel(_HELD_OUT.get(method, method.upper()))
+
+
+def mark_penalty(chosen: float, ax: Axes) -> None:
+    """Make the horizontal axis one of falling penalties, and mark one."""
+    ax.axvline(chosen, linestyle="--", **GUIDE)
+    ax.set(xscale="log", xlabel="penalty")
+    ax.xaxis.set_inverted(True)

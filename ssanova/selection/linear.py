@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 from ssanova.errors import SSANOVAError
-from ssanova.fitting.sparse.losses import CheckLoss, Loss
+from ssanova.fitting.sparse.losses import CheckLoss, Loss, PiecewiseLoss
 from ssanova.fitting.sparse.path import Path
-from ssanova.fitting.sparse.programme import QuantilePath
+from ssanova.fitting.sparse.programme import ProgrammePath
 from ssanova.fitting.sparse.proximal import ProximalPath
 from ssanova.fitting.sparse.ridge import ridge_path
 from ssanova.selection.coefficients import Naming, column_names, omitted_level, user_units
@@ -94,7 +94,7 @@ class Lasso(_Linear):
     ['gly', 'bmi']
     """
 
-    _saved = ("l1_ratio", "quantile", "standardize")
+    _saved: ClassVar[tuple[str, ...]] = ("l1_ratio", "quantile", "standardize")
 
     l1_ratio: float
     quantile: float | None
@@ -142,13 +142,13 @@ class Lasso(_Linear):
             l2 /= float((y - y @ shares) ** 2 @ shares) ** 0.5 or 1.0
 
         def make(loss: Loss, tolerance: float) -> Path:
-            if isinstance(loss, CheckLoss):
-                return QuantilePath(loss, matrix)
+            if isinstance(loss, PiecewiseLoss):
+                return ProgrammePath(loss, matrix)
             if l1:
                 return ProximalPath(loss, matrix, tolerance, l1, l2)
             return ridge_path(loss, matrix, tolerance, l2)
 
-        pace = 16 if l1 and not self.quantile else 8
+        pace = 16 if l1 and not self._is_piecewise else 8
         tuned = self._tune(Tuner(make, matrix, None, pace, whole=True), loss, plan)
         facts = (
             {"Family": f"quantile {self.quantile:g}"} if self.quantile else {"l1 ratio": f"{l1:g}"}

@@ -7,35 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ssanova.archive import archived
-from ssanova.arrays import Floats
 from ssanova.design.design import Design, lay_out_term
-from ssanova.design.encoder import Encoder
 from ssanova.design.specification import Specification
 from ssanova.errors import ConvergenceWarning, SeparationWarning, warn
 from ssanova.fitting.layout import Layout
+from ssanova.frame.stored import NumberTable
 from ssanova.inference.posterior import Posterior
 from ssanova.models.covariates import Covariates
 from ssanova.selection.coefficients import Naming, by_function, coefficient_table
 from ssanova.selection.selector import Choice, Plan, Selector
-
-
-@archived
-@dataclass(frozen=True, eq=False)
-class NumberTable:
-    """A table of numbers."""
-
-    index: list[Any]
-    columns: list[str]
-    values: Floats
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame) -> "NumberTable":
-        """Store a table."""
-        return cls(frame.index.tolist(), frame.columns.tolist(), frame.to_numpy(dtype=float))
-
-    def frame(self, name: str) -> pd.DataFrame:
-        """Return the table, with this name on its index."""
-        return pd.DataFrame(self.values, pd.Index(self.index, name=name), self.columns, copy=True)
 
 
 @archived
@@ -80,6 +60,7 @@ def record(model: Selector, choice: Choice, plan: Plan, naming: Naming | None) -
     )
     tuning |= {"edf": tuned.edf, "terms": [len(columns.terms_in(step)) for step in tuned.steps]}
     terms = pd.DataFrame({"importance": columns.importance(choice.ranked, loss.shares)}, labels)
+    terms = model._binding.with_constants(terms)
     tables = choice.tables | {
         "path": path.set_axis(index),
         "tuning": pd.DataFrame(tuning, index),
@@ -105,7 +86,7 @@ def _facts(model: Selector, choice: Choice, plan: Plan) -> dict[str, Any]:
     counts = model._binding.sample.weights.get("freq_weights", np.ones(problem.rows))
     return {
         "Family": model.family.name,
-        "Observations": int(counts.sum()) if counts.sum().is_integer() else counts.sum(),
+        "Observations": model._binding.nobs,
         **model.family.describe(problem.y, problem.precision * counts),
         "Candidates": len(model._terms),
         **choice.facts,
@@ -152,6 +133,5 @@ def fitted_functions(model: Selector, choice: Choice) -> tuple[Posterior, Covari
     posterior = Posterior(layout, specifications, coefficients, unknown, np.inf, slice(0, 0))
     names = [name for term in kept for name in term.term.variables]
     names += problem.specifications[0].offsets
-    variables = {name: encoder.variables[name] for name in names}
-    codings = {name: encoder.codings[name] for name in encoder.columns(names)}
-    return posterior, Covariates(Encoder(variables, codings, encoder.context), model, {})
+
+    return posterior, Covariates(encoder.keeping(names), model, {})

@@ -19,7 +19,7 @@ from ssanova.models.folds import deal
 from ssanova.models.immutable import Immutable
 from ssanova.models.predictor import Predictor
 from ssanova.models.results import SSANOVAResults
-from ssanova.models.storage import REVIVALS, model_state, revive_model
+from ssanova.models.storage import predictor_state, revive_model
 from ssanova.report.estimate import COLUMNS, Style
 from ssanova.report.summary import Summary
 from ssanova.selection.record import Selection, fitted_functions, record
@@ -57,15 +57,10 @@ class SelectionResults(Immutable):
             )
 
     @classmethod
-    def saved_by(cls, kind: type[Selector]) -> None:
-        """Let `ssanova.load` read the results of a kind of model."""
-
-        def revive(state: dict[str, Any], context: dict[str, Any]) -> SelectionResults:
-            covariates = revive_model(kind, state, context)
-            vars(covariates.model).update({name: state["options"][name] for name in kind._saved})
-            return cls(state["selection"], state["posterior"], covariates)
-
-        REVIVALS[kind.__name__] = revive
+    def revive(cls, kind: type[Selector], state: dict[str, Any], context: dict[str, Any]) -> Self:
+        """Invert `save`."""
+        covariates = revive_model(kind, state, context, state["posterior"].marginals)
+        return cls(state["selection"], state["posterior"], covariates)
 
     def __repr__(self) -> str:
         kind, count = type(self.model).__name__, len(self.selected)
@@ -173,9 +168,8 @@ class SelectionResults(Immutable):
 
         `include_data` also stores the rows, which `fittedvalues`, `frequencies` and ``refit`` need.
         """
-        options = {name: getattr(self.model, name) for name in self.model._saved}
-        state = model_state(self._predictor, include_data)
-        archive.write(path, state | {"selection": self._found, "options": options})
+        state = predictor_state(self._predictor, include_data)
+        archive.write(path, state | {"selection": self._found})
 
 
 class TermResults(SelectionResults):
@@ -217,8 +211,8 @@ class LinearResults(TermResults):
         return self._summary([used, self._term_table()], notes)
 
     def refit(self, **options: Any) -> SSANOVAResults:
-        if getattr(self.model, "quantile", None):
-            raise SSANOVAError("SSANOVA fits means, so a quantile regression has no refit.")
+        if self.model._has_data and self.model._is_piecewise:
+            raise SSANOVAError("SSANOVA fits likelihoods, so a model of this loss has no refit.")
         return super().refit(**options)
 
 

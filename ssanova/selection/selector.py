@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,14 @@ from ssanova.errors import (
     FormulaError,
     SSANOVAError,
     check_choice,
-    check_positive,
     check_whole,
 )
 from ssanova.fitting.sparse.dictionary import Matrix
-from ssanova.fitting.sparse.losses import Loss
+from ssanova.fitting.sparse.losses import Loss, PiecewiseLoss
 from ssanova.fitting.sparse.path import Step
 from ssanova.models.folds import deal
-from ssanova.models.labels import match_label
 from ssanova.models.model import Model
+from ssanova.models.options import read_penalty, read_term_weights
 from ssanova.selection.coefficients import Naming
 from ssanova.selection.columns import Columns, check_terms
 from ssanova.selection.tuning import APPROXIMATE, METHODS, Tuned, Tuner, lenient_method
@@ -85,7 +84,6 @@ class Selector(Model, ABC):
     """A model in which only the constant is free."""
 
     _title: str
-    _saved: ClassVar[tuple[str, ...]] = ()  # the options of the constructor that are its own
     _skips_constants = True
 
     def __init__(
@@ -126,24 +124,9 @@ class Selector(Model, ABC):
         check_choice("method", method, METHODS)
         if method in APPROXIMATE and lenient_method(self._loss) != "gacv":
             raise SSANOVAError(f"GACV is not defined for a {self.family.name} response. Use 'gcv'.")
-        if np.ndim(penalty):
-            penalty = np.unique([check_positive("penalty", each) for each in penalty])[::-1].copy()
-            check_whole("The number of penalties", len(penalty), 1)
-        elif penalty is not None:
-            penalty = check_positive("penalty", penalty)
         folds, seed = check_whole("folds", folds, 2), check_whole("seed", seed)
-        return Plan(method, penalty, folds, seed, self._read_weights(weights), own)
-
-    def _read_weights(self, weights: Any) -> dict[str, float]:
-        if not (weights is None or hasattr(weights, "items")):
-            raise SSANOVAError("term_weights must be a dict of terms and their weights.")
-        labels = dict.fromkeys(term.label for term in self._terms)
-        return {
-            match_label("term", label, labels): (
-                0.0 if weight == 0 else check_positive("A term's weight, if not 0,", weight)
-            )
-            for label, weight in (() if weights is None else weights.items())
-        }
+        weights = read_term_weights(weights, self._terms)
+        return Plan(method, read_penalty(penalty), folds, seed, weights, own)
 
     @abstractmethod
     def _columns(self, plan: Plan) -> Columns:
@@ -152,6 +135,10 @@ class Selector(Model, ABC):
     @abstractmethod
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
         """Tune and select, on the rows that `loss` counts."""
+
+    @property
+    def _is_piecewise(self) -> bool:
+        return isinstance(self._loss, PiecewiseLoss)
 
     def _naming(self) -> Naming | None:
         """Return what names the columns of a parametric term, if they have coefficients."""

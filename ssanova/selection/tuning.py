@@ -158,7 +158,7 @@ class Tuner:
         self, method: str, loss: Loss, path: Path, steps: list[Step], edf: list[float]
     ) -> bool:
         latest, first = steps[-1], steps[0]
-        exact = loss.problem.family.has_scale and latest.deviance < 1e-12 * first.deviance
+        exact = 0 <= latest.deviance < 1e-12 * first.deviance
         apart = latest.separated and latest.deviance < 1e-2 * first.deviance
         stuck = len(steps) > 2 and not any(step.converged for step in steps[-3:])
         if exact or apart or stuck or edf[-1] > self._most_edf(method, loss):

@@ -49,6 +49,14 @@ class _Fold:
         return np.fmin(deviances, 1e100) @ self._shares / 2
 
 
+def sparing_choice(excess: Floats, errors: Floats) -> int:
+    """Return the first step whose excess over the least risk is within its own standard error.
+
+    The first step of all has no terms, and is allowed two.
+    """
+    return 0 if excess[0] <= 2 * errors[0] else int((excess <= errors).argmax())
+
+
 def cross_validate(
     make: Callable[[Loss, float], Path],
     dictionary: Dictionary,
@@ -59,7 +67,7 @@ def cross_validate(
 ) -> tuple[Floats, Floats, int]:
     """Return the mean held-out loss of each step, its standard error, and the best step.
 
-    If `sparing`, that is the first whose excess over the least is within its own standard error.
+    If `sparing`, that is the `sparing_choice`.
     Once the loss has clearly risen again the folds stop, and later steps have NaN.
     """
     pays = min(dictionary.size, 1e3) * loss.problem.rows > _PARALLEL_NUMBERS
@@ -83,4 +91,4 @@ def cross_validate(
             and excess[stop - 1] > 2 * errors[stop - 1]
         ):
             break
-    return means, error(risks), int((excess <= errors).argmax()) if sparing else best
+    return means, error(risks), sparing_choice(excess, errors) if sparing else best

@@ -21,6 +21,8 @@ ROWS = ROWS.assign(id=[2, 99], time=[0, 2])
 
 
 def report(fit):
+    if not isinstance(fit, ss.SSANOVAResults):
+        return report_of_other(fit)
     tables = {
         "predictions": fit.get_prediction(ROWS).summary_frame(),
         "difference": fit.difference("g", over="x").summary_frame()[::40],
@@ -29,6 +31,33 @@ def report(fit):
         "terms": fit.anova(),
     }
     return {name: table.select_dtypes(float).to_numpy().tolist() for name, table in tables.items()}
+
+
+def report_of_other(fit):
+    tables = dict(enumerate(fit.summary().tables[1:]))
+    if hasattr(fit, "embed"):
+        tables["embedded"] = fit.embed(fit.predict()[:2])
+    else:
+        tables["predictions"] = getattr(fit, "decision_function", fit.predict)(ROWS)
+        tables["tuning"] = fit.tuning
+    numbers = {str(k): pd.DataFrame(table).select_dtypes("number") for k, table in tables.items()}
+    return {name: table.to_numpy(float).tolist() for name, table in numbers.items()}
+
+
+def other_models():
+    data = family_table(120)
+    yield "cosso", ss.COSSO("normal ~ g * s(x) + s(z)", data).fit()
+    yield "pursuit", ss.BasisPursuit("event ~ s(x) + z", data, "bernoulli").fit(representers=8)
+    yield "lasso", ss.Lasso("kind ~ x * g + z", data, "multinomial").fit("cv")
+    yield "median", ss.Lasso("normal ~ s(x) + z", data, quantile=0.5).fit()
+    yield "garrote", ss.Garrote("count ~ x + z + g", data, "poisson").fit()
+    yield "patterns", ss.PatternSearch("event ~ I(x < 0.6) + I(z > 0) + g", data).fit()
+    yield "svm", ss.SVM("kind ~ rbf(x) * g + lin(z)", data, costs={"p": 2}).fit()
+    yield "structured", ss.StructuredSVM("event ~ s(x) + s(z) + g", data).fit()
+    yield "l1svm", ss.L1SVM("event ~ x + z + g", data).fit()
+    yield "gradient", ss.GradientLearning("event ~ x + z + g", data).fit(draws=2)
+    points = data[["x", "z"]][:9].to_numpy()
+    yield "rke", ss.RKE(((points[:, None] - points) ** 2).sum(axis=2)).fit()
 
 
 def models():
@@ -59,8 +88,8 @@ def models():
 
 
 if __name__ == "__main__":
-    for name, fit, include_data in models():
+    for name, fit, include_data in [*models(), *((*each, False) for each in other_models())]:
         path = Path(__file__).with_name(f"format{FORMAT_VERSION}_{name}.ssanova")
         if not path.exists():
-            fit.save(path, include_data)
+            fit.save(path, include_data) if include_data else fit.save(path)
             path.with_suffix(".json").write_text(json.dumps(report(fit)))

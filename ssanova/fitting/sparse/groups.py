@@ -17,9 +17,9 @@ def _compiled() -> Any:
     return descent
 
 
-def factorise(matrix: Floats) -> Floats:
+def factorise(matrix: Floats, jitter: float = _JITTER) -> Floats:
     """Return the Cholesky factor of a semidefinite matrix, after making it just definite."""
-    diagonal, jitter = matrix.ravel()[:: len(matrix) + 1], _JITTER
+    diagonal = matrix.ravel()[:: len(matrix) + 1]
     sizes = np.abs(diagonal) + 1e-300
     while True:
         diagonal += jitter * sizes

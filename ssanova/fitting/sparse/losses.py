@@ -1,5 +1,6 @@
 """Mean losses over weighted rows, as functions of free constants and of penalised functions."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -129,15 +130,27 @@ class Loss:
         return self.total * deviance
 
 
+class PiecewiseLoss(Loss, ABC):
+    """A loss of ``max(low r, high r)`` in a residual r, of which the deviance is twice."""
+
+    @abstractmethod
+    def pieces(self, rows: Indices | slice = slice(None)) -> tuple[Floats, Any, Any]:
+        """Return the targets that the residuals are taken from, and the two slopes."""
+
+    def deviances(self, eta: Floats, rows: Indices | slice = slice(None)) -> Floats:
+        targets, low, high = self.pieces(rows)
+        return 2 * np.maximum(low * (targets - eta[0]), high * (targets - eta[0]))
+
+    def misfit(self, deviance: Any) -> Any:
+        # That of the asymmetric Laplace distribution.
+        return 2 * self.observations * np.log(np.maximum(deviance, 1e-300))
+
+
 @dataclass(frozen=True)
-class CheckLoss(Loss):
-    """The loss that a `quantile` minimises, of which the deviance is twice."""
+class CheckLoss(PiecewiseLoss):
+    """The loss that a `quantile` minimises."""
 
     quantile: float
 
-    def deviances(self, eta: Floats, rows: Indices | slice = slice(None)) -> Floats:
-        residuals = self.problem.y[rows] - eta[0]
-        return 2 * residuals * (self.quantile - (residuals < 0))
-
-    def misfit(self, deviance: Any) -> Any:
-        return 2 * super().misfit(deviance)  # of the asymmetric Laplace distribution
+    def pieces(self, rows: Indices | slice = slice(None)) -> tuple[Floats, float, float]:
+        return self.problem.y[rows], self.quantile - 1, self.quantile

@@ -4,7 +4,7 @@ import numpy as np
 
 from ssanova.arrays import Floats, Indices
 from ssanova.fitting.sparse.dictionary import Matrix
-from ssanova.fitting.sparse.losses import CheckLoss
+from ssanova.fitting.sparse.losses import PiecewiseLoss
 from ssanova.fitting.sparse.path import Path, Step
 
 
@@ -14,13 +14,34 @@ class Programme:
     The dual maximises y'u over low <= u <= high, with 1'u = 0 and |X'u| <= penalty weight. A new
     penalty moves only those bounds, so the last basis stays dual feasible. A column's constraint
     is added when it is violated.
+
+    Parameters
+    ----------
+    matrix : Matrix
+        The columns X and their weights, and whether b must not be negative.
+    y, low, high : ndarray
+    intercept : bool
+        Whether there is a b0.
+    charges : ndarray, optional
+        What each unit of a coefficient costs, besides the penalty.
     """
 
-    def __init__(self, matrix: Matrix, y: Floats, low: Floats, high: Floats) -> None:
+    dual: Floats
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        y: Floats,
+        low: Floats,
+        high: Floats,
+        intercept: bool = True,
+        charges: Floats | None = None,
+    ) -> None:
         from highspy import Highs
 
-        self._matrix, self._rows = matrix, np.flatnonzero(high > low)
-        self._centre = float(np.median(y[self._rows]))
+        self._matrix, self._rows, self._intercept = matrix, np.flatnonzero(high > low), intercept
+        self._charges = np.zeros(len(matrix.values)) if charges is None else charges
+        self._centre = float(np.median(y[self._rows])) * intercept
         self._spread = float(np.abs(y[self._rows] - self._centre).mean()) or 1.0
         self._unit = float((high - low)[self._rows].mean())  # the solver's tolerances are absolute
         self._highs, count = Highs(), len(self._rows)
@@ -30,7 +51,7 @@ class Programme:
         costs = (self._centre - y[self._rows]) / self._spread
         self._highs.changeColsCost(count, np.arange(count, dtype=np.int32), costs)
         self._columns, self._shifts = np.zeros(0, dtype=np.intp), np.zeros(0)
-        self._constrain(np.ones((1, count)))
+        self._constrain(np.full((1, count), float(intercept)))
         self._add(matrix.forced)
 
     def _constrain(self, values: Floats) -> None:
@@ -43,20 +64,28 @@ class Programme:
     def _add(self, columns: Indices) -> None:
         # Less its median an indicator is mostly zero, and since 1'u = 0 the constraint is the same.
         values = self._matrix.values[columns][:, self._rows]
-        shifts = np.quantile(values, 0.5, axis=1, method="lower")
+        shifts = np.quantile(values, 0.5, axis=1, method="lower") * self._intercept
         self._constrain(values - shifts[:, None])
         self._columns = np.append(self._columns, columns)
         self._shifts = np.append(self._shifts, shifts)
 
     def _run(self, penalty: float) -> tuple[Floats, Floats]:
         """Return u at every row, and the multipliers of the constraints."""
-        bounds = penalty * self._matrix.weights[self._columns] / self._unit
+        own = self._columns
+        bounds = (penalty * self._matrix.weights[own] + self._charges[own]) / self._unit
         for row, bound in enumerate(bounds.tolist(), 1):
-            self._highs.changeRowBounds(row, -bound, bound)
+            self._highs.changeRowBounds(row, -np.inf if self._matrix.positive else -bound, bound)
         self._highs.run()
         solution, dual = self._highs.getSolution(), np.zeros(self._matrix.values.shape[1])
         dual[self._rows] = solution.col_value
         return self._unit * dual, -self._spread * np.array(solution.row_dual)
+
+    def _scores(self, dual: Floats) -> Floats:
+        """Return the penalty below which each column that has no constraint would need one."""
+        weights = np.where(self._matrix.weights > 0, self._matrix.weights, np.inf)
+        scores = (self._matrix.norms(dual[None]) - self._charges) / weights
+        scores[self._columns] = 0
+        return scores
 
     @property
     def converged(self) -> bool:
@@ -67,19 +96,18 @@ class Programme:
         """Return the intercept, the columns in use and their coefficients."""
         while True:
             self.dual, multipliers = self._run(penalty)
-            most = 10 + len(self._columns)
-            found, scores = self._matrix.screen(self.dual[None], 0.8 * penalty, self._columns, most)
-            if not (scores > penalty * (1 + 1e-7)).any():
+            scores = self._scores(self.dual)
+            if not scores.max(initial=0) > penalty * (1 + 1e-7):
                 break
-            self._add(found)
+            found = np.argsort(-scores, kind="stable")[: 10 + len(self._columns)]
+            self._add(found[scores[found] > 0.8 * penalty])
         beta = multipliers[1:]
         used = np.flatnonzero(np.abs(beta) > 1e-9 * self._spread)
         return self._centre + multipliers[0] - beta @ self._shifts, self._columns[used], beta[used]
 
     def largest(self) -> float:
         """Return a penalty at which no penalised column is used, within a step of the least."""
-        dual = self._run(0.0)[0]
-        penalty = float(self._matrix.screen(dual[None], 0.0, self._columns, 1)[1].max(initial=0))
+        penalty = float(self._scores(self._run(0.0)[0]).max(initial=0))
         # With ties the dual is not unique, and this one may be far from the best.
         floor, forced = 1e-6 * penalty, self._matrix.forced
         while penalty > floor and np.isin(self.solve(0.8 * penalty)[1], forced).all():
@@ -87,14 +115,13 @@ class Programme:
         return penalty if penalty > floor else 0.0
 
 
-class QuantilePath(Path):
-    """Minimise the mean check loss plus ``penalty * sum(weight |b|)``."""
+class ProgrammePath(Path):
+    """Minimise a piecewise linear loss plus ``penalty * sum(weight |b|)``."""
 
-    def __init__(self, loss: CheckLoss, matrix: Matrix) -> None:
-        self._loss, self._matrix = loss, matrix
-        y = loss.problem.y - (0 if loss.offsets is None else loss.offsets[0])
-        bounds = (loss.quantile - 1) * loss.shares, loss.quantile * loss.shares
-        self._programme = Programme(matrix, y, *bounds)
+    def __init__(self, loss: PiecewiseLoss, matrix: Matrix) -> None:
+        self._loss, self._matrix, (y, low, high) = loss, matrix, loss.pieces()
+        y = y - (0 if loss.offsets is None else loss.offsets[0])
+        self._programme = Programme(matrix, y, low * loss.shares, high * loss.shares)
 
     def largest(self) -> float:
         return self._programme.largest()
@@ -109,6 +136,7 @@ class QuantilePath(Path):
         return Step(penalty, free, columns, beta[:, None], deviance, converged=converged)
 
     def prospect(self) -> float:
-        loss = self._loss
-        steepest = self._matrix.steepest(self._programme.dual[None], self._used, loss.shares)
-        return steepest**2 * loss.observations / (loss.quantile * (1 - loss.quantile))
+        loss, dual = self._loss, self._programme.dual
+        steepest = self._matrix.steepest(dual[None], self._used, loss.shares)
+        variance = dual**2 @ np.where(loss.shares > 0, 1 / loss.shares.clip(1e-300), 0)
+        return float(steepest**2 * loss.observations / max(float(variance), 1e-300))

@@ -1,0 +1,103 @@
+"""Minimise ``sum(w |d - K_ii - K_jj + 2 K_ij|) + penalty * trace(K)`` over K = Z Z'.
+
+The dual maximises u'd over |u| <= w, with no eigenvalue of the Laplacian of u above the penalty.
+An augmented Lagrangian in Z gives both, and Z gains a column wherever the dual is infeasible.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ssanova.arrays import Floats
+from ssanova.dissimilarity.pairs import Pairs
+
+_MOST_ROUNDS = 200
+_WIDTHS = 0.3, 0.01  # the first and the least, in typical squared distances
+
+
+class Placement(NamedTuple):
+    """Principal coordinates, their objective, and how far it can be above the least, as a share."""
+
+    coordinates: Floats
+    objective: float
+    gap: float
+
+
+def laplacian(pairs: Pairs, entries: Floats) -> Floats:
+    """Return the sum over pairs of ``entry (e_i - e_j)(e_i - e_j)'``."""
+    matrix = -pairs.graph(entries).toarray()
+    matrix += matrix.T
+    np.fill_diagonal(matrix, -matrix.sum(axis=1))
+    return matrix
+
+
+def largest_penalty(pairs: Pairs) -> float:
+    """Return the penalty above which every object is at one point."""
+    return float(np.linalg.eigvalsh(laplacian(pairs, pairs.weights))[-1])
+
+
+class Solver:
+    """Solves at one penalty after another, each from the last solution."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        self._unit, self._weight = np.median(pairs.values[pairs.values > 0]), pairs.weights.mean()
+        scaled = pairs.values / self._unit, pairs.weights / self._weight
+        self._pairs = Pairs(pairs.count, pairs.first, pairs.second, *scaled)
+        self._points = np.random.default_rng(0).normal(size=(pairs.count, min(pairs.count, 6))) / 4
+        self._prices, self._width = np.zeros(len(pairs.values)), _WIDTHS[0]
+
+    def solve(self, penalty: float, tolerance: float) -> Placement:
+        """Go on until the duality gap is within the tolerance."""
+        pairs, penalty = self._pairs, penalty / self._weight
+        best, bound, gap = (np.inf, self._points), 0.0, 1.0
+        self._width = min(4 * self._width, _WIDTHS[0])
+        for _ in range(_MOST_ROUNDS):
+            self._descend(penalty, max(gap, tolerance))
+            errors = np.abs(pairs.values - pairs.squares_in(self._points))
+            objective = pairs.weights @ errors + penalty * np.vdot(self._points, self._points)
+            best = min(best, (objective, self._points), key=lambda each: each[0])
+            # LAPACK's drivers for a few eigenvalues can miss the largest when it is repeated.
+            values, vectors = np.linalg.eigh(laplacian(pairs, self._prices))
+            bound = max(bound, self._prices @ pairs.values * penalty / max(values[-1], penalty))
+            if (gap := 1 - bound / best[0]) <= tolerance:
+                break
+            above = vectors[:, values > penalty * (1 + tolerance / 2)]
+            self._widen(above[:, -self._points.shape[1] - 10 :])
+            self._width = max(self._width / 2, _WIDTHS[1])
+        return Placement(
+            best[1] * self._unit**0.5, best[0] * self._unit * self._weight, max(gap, 0)
+        )
+
+    def _descend(self, penalty: float, gap: float) -> None:
+        """Minimise the Lagrangian, the more closely the smaller the gap, and update the prices."""
+        from ssanova.dissimilarity.loops import lagrangian
+
+        pairs, shape, updated = self._pairs, self._points.shape, np.empty(len(self._prices))
+        arrays = pairs.first, pairs.second, pairs.values, pairs.weights, self._prices
+        # Near the solution, the curvature along a principal axis grows with its variance.
+        spreads = np.mean(self._points**2, axis=0)
+        scales = (penalty + len(updated) / len(self._points) * spreads / self._width) ** -0.5
+
+        def objective(flat: Floats) -> tuple[float, Floats]:
+            points = flat.reshape(shape) * scales
+            gradient = 2 * penalty * points
+            value = lagrangian(points, *arrays, self._width, gradient, updated)
+            return value + penalty * np.vdot(points, points), (gradient * scales).ravel()
+
+        size = np.abs(self._points * scales).mean()
+        options = {"maxiter": 150, "maxcor": 6, "ftol": 0, "gtol": 0.3 * gap * penalty * size}
+        start = (self._points / scales).ravel()
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        objective(found.x)
+        points = found.x.reshape(shape) * scales
+        left, lengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+        kept = lengths >= 1e-4 * lengths[0]
+        self._points, self._prices = np.ascontiguousarray((left * lengths)[:, kept]), updated
+
+    def _widen(self, vectors: Floats) -> None:
+        """Add the directions along which the objective falls, and that the points lack."""
+        lengths = np.linalg.norm(self._points, axis=0)
+        axes = self._points / lengths.clip(1e-150)
+        left, sizes, _ = np.linalg.svd(vectors - axes @ (axes.T @ vectors), full_matrices=False)
+        self._points = np.hstack([self._points, left[:, sizes > 0.5] * (0.1 * self._width) ** 0.5])

@@ -1,0 +1,1 @@
+"""Large-margin classifiers on a Gram matrix."""
