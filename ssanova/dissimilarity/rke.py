@@ -7,7 +7,7 @@ import pandas as pd
 
 from ssanova.dissimilarity.pairs import read_pairs
 from ssanova.dissimilarity.results import Configuration, RKEResults
-from ssanova.dissimilarity.solver import Solver, largest_penalty
+from ssanova.dissimilarity.solver import Placement, Solver, largest_penalty
 from ssanova.dissimilarity.tuning import dimension_at_gap, tune
 from ssanova.errors import ConvergenceWarning, SSANOVAError, check_positive, check_whole, warn
 from ssanova.frame.coding import plain_label
@@ -77,7 +77,16 @@ class RKE:
                 tuning, chosen = tune(pairs, given, seed)
             if chosen >= (largest := largest_penalty(pairs)):
                 raise SSANOVAError(f"A penalty above {largest:.4g} puts all objects at one point.")
-            coordinates, objective, gap = Solver(pairs).solve(chosen, tolerance)
+            found = self._describe(
+                Solver(pairs).solve(chosen, tolerance), chosen, tuning, tolerance
+            )
+        fit = RKEResults(found)
+        return fit if classes is None or self.dimension else fit._tuned_for(classes, seed)
+
+    def _describe(
+        self, placement: Placement, chosen: float, tuning: pd.DataFrame, tolerance: float
+    ) -> Configuration:
+        (coordinates, objective, gap), pairs = placement, self._pairs
         notes = []
         if gap > tolerance:
             notes.append(f"The duality gap is {gap:.2g}, above the tolerance of {tolerance:g}.")
@@ -89,7 +98,7 @@ class RKE:
             "Objects": pairs.count,
             "Pairs": len(pairs.values),
             "Input": "squared distances" if self.squared else "distances, squared",
-            "Tuning": "fixed" if isinstance(given, float) else "held-out pairs",
+            "Tuning": "held-out pairs" if len(tuning) else "none",
             "Penalty": chosen,
             "Objective": objective,
             "Duality gap": gap,
@@ -97,18 +106,10 @@ class RKE:
         }
         at_gap = dimension_at_gap((coordinates**2).sum(axis=0), 0.1 * pairs.count * error)
         labels, dimension = list(map(plain_label, self.objects)), self.dimension or at_gap
-        found = Configuration(
-            labels,
-            coordinates,
-            dimension,
-            at_gap,
-            self.squared,
-            facts,
-            NumberTable.of(tuning),
-            notes,
+        table = NumberTable.of(tuning)
+        return Configuration(
+            labels, coordinates, dimension, at_gap, self.squared, facts, table, notes
         )
-        fit = RKEResults(found)
-        return fit if classes is None or self.dimension else fit._tuned_for(classes, seed)
 
     def __repr__(self) -> str:
         return f"RKE({len(self.objects):,} objects, {len(self._pairs.values):,} pairs)"

@@ -12,7 +12,9 @@ from scipy.optimize import minimize
 from ssanova.arrays import Floats
 from ssanova.dissimilarity.pairs import Pairs
 
-_MOST_ROUNDS = 200
+_MOST_ROUNDS = 120
+_STEPS = 60  # of L-BFGS in each of the first rounds; later ones get more
+_JOINT_AXES = 24  # beyond which a point's Hessian is taken to be diagonal
 _WIDTHS = 0.3, 0.01  # the first and the least, in typical squared distances
 
 
@@ -37,6 +39,35 @@ def largest_penalty(pairs: Pairs) -> float:
     return float(np.linalg.eigvalsh(laplacian(pairs, pairs.weights))[-1])
 
 
+class _Scaling:
+    """An inverse root of each point's own block of the Hessian, which halves the iterations."""
+
+    def __init__(
+        self, pairs: Pairs, points: Floats, prices: Floats, width: float, penalty: float
+    ) -> None:
+        # Only a pair whose price is off its bounds has curvature, though the others may come to.
+        links = pairs.graph(np.where(np.abs(prices) < pairs.weights, 4, 0.04) / width).tocsr()
+        links, lead = links + links.T, points[:, :_JOINT_AXES]
+        degrees, near = links.sum(axis=1)[:, None], links @ points
+        spreads = links @ points**2 + (degrees * points - 2 * near) * points
+        self._diagonal = (penalty + spreads.clip(0)) ** -0.5
+        squares, cross = (lead[:, :, None] * each[:, None, :_JOINT_AXES] for each in (lead, near))
+        blocks = (links @ squares.reshape(len(lead), -1)).reshape(squares.shape)
+        blocks += degrees[:, None] * squares - cross - cross.transpose(0, 2, 1)
+        ridge = penalty + 1e-12 * np.einsum("ijj->i", blocks)[:, None, None]
+        self._roots = np.linalg.inv(np.linalg.cholesky(blocks + ridge * np.eye(lead.shape[1])))
+
+    def times(self, rows: Floats) -> Floats:
+        scaled = rows * self._diagonal
+        scaled[:, :_JOINT_AXES] = (rows[:, None, :_JOINT_AXES] @ self._roots)[:, 0]
+        return scaled
+
+    def transposed(self, rows: Floats) -> Floats:
+        scaled = rows * self._diagonal
+        scaled[:, :_JOINT_AXES] = (self._roots @ rows[:, :_JOINT_AXES, None])[:, :, 0]
+        return scaled
+
+
 class Solver:
     """Solves at one penalty after another, each from the last solution."""
 
@@ -52,8 +83,8 @@ class Solver:
         pairs, penalty = self._pairs, penalty / self._weight
         best, bound, gap = (np.inf, self._points), 0.0, 1.0
         self._width = min(4 * self._width, _WIDTHS[0])
-        for _ in range(_MOST_ROUNDS):
-            self._descend(penalty, max(gap, tolerance))
+        for number in range(_MOST_ROUNDS):
+            self._descend(penalty, max(gap, tolerance), _STEPS * (1 + number // 8))
             errors = np.abs(pairs.values - pairs.squares_in(self._points))
             objective = pairs.weights @ errors + penalty * np.vdot(self._points, self._points)
             best = min(best, (objective, self._points), key=lambda each: each[0])
@@ -64,33 +95,31 @@ class Solver:
                 break
             above = vectors[:, values > penalty * (1 + tolerance / 2)]
             self._widen(above[:, -self._points.shape[1] - 10 :])
-            self._width = max(self._width / 2, _WIDTHS[1])
+            self._width = max(self._width / 3, _WIDTHS[1])
         return Placement(
             best[1] * self._unit**0.5, best[0] * self._unit * self._weight, max(gap, 0)
         )
 
-    def _descend(self, penalty: float, gap: float) -> None:
+    def _descend(self, penalty: float, gap: float, steps: int) -> None:
         """Minimise the Lagrangian, the more closely the smaller the gap, and update the prices."""
         from ssanova.dissimilarity.loops import lagrangian
 
         pairs, shape, updated = self._pairs, self._points.shape, np.empty(len(self._prices))
         arrays = pairs.first, pairs.second, pairs.values, pairs.weights, self._prices
-        # Near the solution, the curvature along a principal axis grows with its variance.
-        spreads = np.mean(self._points**2, axis=0)
-        scales = (penalty + len(updated) / len(self._points) * spreads / self._width) ** -0.5
+        scaling = _Scaling(pairs, self._points, self._prices, self._width, penalty)
 
         def objective(flat: Floats) -> tuple[float, Floats]:
-            points = flat.reshape(shape) * scales
+            points = self._points + scaling.times(flat.reshape(shape))
             gradient = 2 * penalty * points
             value = lagrangian(points, *arrays, self._width, gradient, updated)
-            return value + penalty * np.vdot(points, points), (gradient * scales).ravel()
+            return value + penalty * np.vdot(points, points), scaling.transposed(gradient).ravel()
 
-        size = np.abs(self._points * scales).mean()
-        options = {"maxiter": 150, "maxcor": 6, "ftol": 0, "gtol": 0.3 * gap * penalty * size}
-        start = (self._points / scales).ravel()
+        least = gap * penalty * np.abs(scaling.transposed(self._points)).mean()
+        options = {"maxiter": steps, "maxcor": 4, "ftol": 0, "gtol": least}
+        start = np.zeros(self._points.size)
         found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         objective(found.x)
-        points = found.x.reshape(shape) * scales
+        points = self._points + scaling.times(found.x.reshape(shape))
         left, lengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
         kept = lengths >= 1e-4 * lengths[0]
         self._points, self._prices = np.ascontiguousarray((left * lengths)[:, kept]), updated

@@ -63,5 +63,7 @@ def draw_risk(tuning: pd.DataFrame, method: str, ax: Axes) -> None:
 def mark_penalty(chosen: float, ax: Axes) -> None:
     """Make the horizontal axis one of falling penalties, and mark one."""
     ax.axvline(chosen, linestyle="--", **GUIDE)
+    low, high = np.fmin(ax.dataLim.x0, chosen), np.fmax(ax.dataLim.x1, chosen)
+    ax.set_xlim(low / 1.3, high * 1.3)
     ax.set(xscale="log", xlabel="penalty")
     ax.xaxis.set_inverted(True)

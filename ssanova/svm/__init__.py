@@ -4,7 +4,8 @@ from ssanova.models.storage import register
 from ssanova.svm.gradients import GradientLearning
 from ssanova.svm.gram import gram
 from ssanova.svm.machine import SVM
-from ssanova.svm.results import RankedResults, SVMResults
+from ssanova.svm.ranking import RankedResults
+from ssanova.svm.results import SVMResults
 from ssanova.svm.sparse import L1SVM, L1SVMResults
 from ssanova.svm.structured import StructuredSVM
 

@@ -19,14 +19,13 @@ from ssanova.kernels import Gaussian
 from ssanova.models.options import read_penalty
 from ssanova.svm.classifier import Classifier
 from ssanova.svm.criteria import Folds, sparing_table
-from ssanova.svm.expansion import Expansion
 from ssanova.svm.kernel import FormulaKernel, TermKernel
-from ssanova.svm.results import Outcome, RankedResults
+from ssanova.svm.ranking import RankedResults, Ranking
 from ssanova.threads import serial_blas
 
 MOST_ROWS = 2000
 
-_TOGETHER = 0.8  # of the largest norm left: those above it are admitted at one test
+_TOGETHER = 0.95  # of the largest norm left: those above it are admitted at one test
 _PENALTIES = np.logspace(0, -6, 13)
 
 
@@ -109,14 +108,11 @@ class GradientLearning(Classifier):
             chosen = self._select(inputs, owners, solution.penalty, draws, seed)
         labels = self._labels(inputs.variables)
         terms = pd.DataFrame({"importance": norms, "selected": chosen}, labels)
-        tables = {"tuning": tuning, "terms": self._binding.with_constants(terms)}
-        tables["path"] = pd.DataFrame([each for _, each in path], tuning.index, labels)
-        facts: dict[str, Any] = {"Candidates": len(labels), "Selected": int(terms.selected.sum())}
-        facts |= {"Tuning": "fixed" if isinstance(given, float) else "CV"}
-        outcome = Outcome.of(self, solution, "cv", facts, tables, {}, (folds, seed))
+        sizes = pd.DataFrame([each for _, each in path], tuning.index, labels)
+        ranking = Ranking(sizes, terms, tuning, (folds, seed), held_out, {})
         marginals = tuple(dict.fromkeys(m for term in self._terms for m in term.marginals))
         kernel = FormulaKernel((TermKernel(Term("", marginals, ()), (inputs,)),), np.ones(1))  # type: ignore[arg-type]
-        return RankedResults.of(self, Expansion.of(kernel, solution, self), outcome, held_out)
+        return RankedResults.of_ranking(self, kernel, solution, ranking)
 
     def _inputs(self) -> tuple[Inputs, Indices]:
         """Return the standardised inputs, and the variable of each of their columns."""
@@ -177,4 +173,7 @@ class GradientLearning(Classifier):
 
 
 def _norms(fit: TaylorFit, owners: Indices) -> Floats:
-    return np.sqrt(np.bincount(owners, fit.squared_norms()))
+    """Return each variable's norm, for a factor as a mean square over its contrasts."""
+    return np.sqrt(
+        np.bincount(owners, fit.squared_norms()) / np.maximum(np.bincount(owners) - 1, 1)
+    )

@@ -33,6 +33,8 @@ class RegularisationPath:
         if problem.rows > MOST_ROWS:
             raise SSANOVAError(f"The exact path has a limit of {MOST_ROWS:,} rows.")
         gram = fit._expansion.kernel.gram(problem.encoded, problem.rows)
+        if not gram.any():
+            raise SSANOVAError("The model has no terms, so its penalty changes nothing.")
         self._least = min(_SPAN * largest_penalty(gram, costs), fit.penalty)
         path, upper, rows = ElbowPath(gram, costs), costs.sum(axis=0), {}
         self._signs, self._points = path.signs, list[Breakpoint]()

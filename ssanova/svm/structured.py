@@ -1,6 +1,7 @@
 """The structured support vector machine, which selects its terms."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,8 @@ from ssanova.models.options import read_penalty
 from ssanova.selection.columns import check_size, check_terms
 from ssanova.svm.classifier import Classifier
 from ssanova.svm.criteria import CrossValidation, Folds, sparing_table
-from ssanova.svm.expansion import Expansion
-from ssanova.svm.kernel import FormulaKernel, term_kernels
-from ssanova.svm.results import Outcome, RankedResults
+from ssanova.svm.kernel import FormulaKernel, TermKernel, term_kernels
+from ssanova.svm.ranking import RankedResults, Ranking
 from ssanova.svm.tuning import Search
 from ssanova.threads import serial_blas
 
@@ -114,39 +114,23 @@ class StructuredSVM(Classifier):
             if smoothing is None:
                 search = Search(lambda _: whole, CrossValidation(HingeMachine, parts), costs, None)
                 smoothing = search.run([]).penalty
-            full = Alternation(roots, whole, costs, check_positive("smoothing", smoothing))
-            largest = 1.0001 * full.largest() if given is None else 0
-            penalties = np.atleast_1d(
-                largest * _PENALTIES if largest else 1.0 if given is None else given
-            )
+            smoothing = check_positive("smoothing", smoothing)
+            full = Alternation(roots, whole, costs, smoothing)
+            penalties = _usual_penalties(full) if given is None else np.atleast_1d(given)
             steps = [Alternation(roots, whole, fitted, smoothing) for fitted, _ in parts]
-            decisions = [[each.at(value)[1].decisions for each in steps] for value in penalties]
-            tuning, best = _choose(decisions, parts)
+            tuning, best, held_out = _cross_validate(steps, parts, penalties)
             path = [full.at(value, number == best) for number, value in enumerate(penalties)]
-        theta, solution = path[best]
+        (theta, solution), labels = path[best], [term.label for term in self._terms]
         sizes = np.linalg.norm(roots.components(solution.coefficients), axis=1) @ self._shares
-        labels, kept = [term.label for term in self._terms], np.flatnonzero(theta)
         terms = {"importance": theta * sizes / 2**0.5, "theta": theta, "selected": theta > 0}
         thetas = pd.DataFrame([each for each, _ in path], penalties, labels)
-        tables = {
-            "path": thetas,
-            "terms": self._binding.with_constants(pd.DataFrame(terms, labels)),
-        }
-        tables["tuning"] = tuning.set_axis(penalties).assign(terms=(thetas > 0).sum(axis=1))
-        facts: dict[str, Any] = {
-            "Candidates": len(labels),
-            "Selected": len(kept),
-            "Smoothing": float(smoothing),
-        }
-        facts |= {"Tuning": "fixed" if isinstance(given, float) else "CV"}
+        tables = thetas, pd.DataFrame(terms, labels), tuning.assign(terms=(thetas > 0).sum(axis=1))
+        ranking = Ranking(*tables, (folds, seed), held_out, {"Smoothing": smoothing})
+        kernel = FormulaKernel(tuple(compress(kernels, theta)), theta[theta > 0])
         solution = solution._replace(penalty=float(penalties[best]))
-        outcome = Outcome.of(self, solution, "cv", facts, tables, {}, (folds, seed))
-        kernel = FormulaKernel(tuple(kernels[number] for number in kept), theta[kept])
-        return RankedResults.of(
-            self, Expansion.of(kernel, solution, self), outcome, decisions[best]
-        )
+        return RankedResults.of_ranking(self, kernel, solution, ranking)
 
-    def _kernels(self) -> tuple[list[Any], Roots]:
+    def _kernels(self) -> tuple[list[TermKernel], Roots]:
         problem, roots = self._problem, list[Floats]()
         check_terms(self._terms, problem.rows)
         kernels, count = term_kernels(self._terms, problem.encoded, self._shares, {}), 0
@@ -156,11 +140,17 @@ class StructuredSVM(Classifier):
         return kernels, Roots(roots, problem.rows)
 
 
-def _choose(decisions: Sequence[Sequence[Floats]], folds: Folds) -> tuple[pd.DataFrame, int]:
-    scores = np.array(
-        [
-            [np.vdot(hinges(d), held) for d, (_, held) in zip(own, folds, strict=True)]
-            for own in decisions
-        ]
-    )
-    return sparing_table(scores, folds)
+def _usual_penalties(steps: Alternation) -> Floats:
+    largest = 1.0001 * steps.largest()
+    return largest * _PENALTIES if largest else np.ones(1)
+
+
+def _cross_validate(
+    steps: Sequence[Alternation], folds: Folds, penalties: Floats
+) -> tuple[pd.DataFrame, int, list[Floats]]:
+    """Return the held-out losses, which penalty is best, and the folds' functions there."""
+    decisions = np.array([[each.at(value)[1].decisions for each in steps] for value in penalties])
+    losses = np.array([list(map(hinges, each)) for each in decisions])
+    scores = np.einsum("pfki,fki->pf", losses, [held for _, held in folds])
+    tuning, best = sparing_table(scores, folds)
+    return tuning.set_axis(penalties), best, list(decisions[best])

@@ -11,6 +11,7 @@ from ssanova.svm.criteria import Criterion, Verdict
 
 _STEP = 10**0.5  # between penalties
 _MOST_C = 3e3  # about libsvm's, for a kernel of unit variance
+_LATEST_START = 7  # steps down; the penalties beyond are slow, and a new length may not need them
 _MOST_SWEEPS = 3
 
 
@@ -122,7 +123,7 @@ class Search:
             first -= 1
             trials.insert(0, self._try(values, gram, largest / _STEP**first))
         if best_of([*self._scanned.values(), best_of(trials)]).values == values:
-            self._start = max(first + trials.index(best_of(trials)) - 1, 0)
+            self._start = min(max(first + trials.index(best_of(trials)) - 1, 0), _LATEST_START)
         return trials
 
 

@@ -110,7 +110,8 @@ class HingeMachine(Machine):
     def gap(self, solution: Solution) -> float:
         """Return the latest solution's objective less the dual's, as a share of the former."""
         dual = self.dual.sum() / (len(self.dual) - 1) - solution.penalty * solution.squared_norm / 2
-        return float(1 - dual / self.objective(solution))
+        objective = self.objective(solution)
+        return float(objective - dual) / max(objective, 1e-12 * self.costs.sum(), 1e-300)
 
 
 class _Pace:

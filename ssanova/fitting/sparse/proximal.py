@@ -79,8 +79,9 @@ class ProximalPath(Path):
         return _Point(free, beta, deviance, free_score, score, rows, residuals)
 
     def _visit(self, free: Floats, beta: Floats) -> _Point:
-        point = self._evaluate(free, beta, self._set.columns)
-        point.score -= point.free_score @ self._set.regression
+        with np.errstate(all="ignore"):  # a wild trial step gives NaN, and is then rejected
+            point = self._evaluate(free, beta, self._set.columns)
+            point.score -= point.free_score @ self._set.regression
         return point
 
     def _curvature(self) -> Curvature:
