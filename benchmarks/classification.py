@@ -17,7 +17,7 @@ from benchmarks import classes
 from benchmarks.classes import expected_error
 
 TWO_CLASSES = classes.wave, classes.ball, classes.plane, classes.board, classes.twist
-SEED = 2027
+SEED = 3027
 
 
 def timed(call):
@@ -26,7 +26,7 @@ def timed(call):
     return time.perf_counter() - start, result
 
 
-def grid(runs=2):
+def grid(runs=3):
     """Compare the default with a 10 by 5 grid search of libsvm, in 5 folds on all the cores."""
     from sklearn.model_selection import GridSearchCV
     from sklearn.svm import SVC

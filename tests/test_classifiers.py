@@ -218,7 +218,9 @@ def test_gradient_learning_minimises_its_objective():
 def test_gradient_learning_finds_variables_that_act_only_together():
     data = sample(200, 6).assign(g=np.resize(list("abc"), 200))
     data["y"] = data.x2 * data.x4 > 0
-    assert ss.GradientLearning("y ~ .", data).fit().selected == ["x2", "x4"]
+    fit = ss.GradientLearning("y ~ .", data).fit()
+    assert set(fit.importance.index[:2]) == {"x2", "x4"} <= set(fit.selected)
+    assert len(fit.selected) <= 3  # each further variable passes its test one time in twenty
     ranked = ss.GradientLearning("y ~ .", four_classes(150)[0]).fit(draws=3).importance
     assert set(ranked.index[:3]) == {"x0", "x1", "x2"}
 

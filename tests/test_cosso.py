@@ -92,6 +92,16 @@ def test_a_weak_term_is_found_beside_a_very_strong_one():
     assert ss.Garrote("y ~ .", data).fit("bic").selected == ["a", "b"]
 
 
+def test_a_factor_of_many_levels_hides_nothing_and_its_coding_does_not_matter():
+    data = cosso_example(200, 5)[0].assign(id=[f"p{row}" for row in range(200)])
+    data["g"] = np.resize(list("aaaabbc"), 200)
+    data["y"] += 3 * (data.g == "b")
+    fit = ss.COSSO("y ~ s(.)", data).fit()
+    assert fit.selected == [*TRUE, "s(g)"]
+    other = ss.COSSO("y ~ s(.)", data.assign(g=data.g.replace("a", "z"))).fit()
+    np.testing.assert_allclose(other.fittedvalues, fit.fittedvalues, atol=1e-3)
+
+
 def test_the_one_step_update_is_the_published_one():
     data = cosso_example(60, 5)[0]
     grams, y, n = kernels(data), data.y.to_numpy(), 60

@@ -90,6 +90,11 @@ def test_the_held_out_risk_is_that_of_leaving_out_each_row():
     assert found.penalty == penalties[np.mean(risks, axis=0).argmin()]
 
 
+def test_a_noise_free_response_with_a_large_offset_is_recovered(table):
+    fit = ss.Lasso("k ~ x + z + w", table.assign(k=2 * table.x + 1e9)).fit()
+    np.testing.assert_allclose(fit.params[1:], [2, 0, 0], atol=1e-4)
+
+
 def test_the_garrote_has_its_closed_form_on_orthogonal_columns():
     rng = np.random.default_rng(0)
     x = np.linalg.qr(np.column_stack([np.ones(60), rng.normal(size=(60, 4))]))[0][:, 1:] * 60**0.5

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats, Indices, Mask
@@ -40,6 +39,8 @@ class Pairs:
 
     def spanning(self, order: Indices) -> Mask:
         """Mark the pairs of a tree that joins the objects, preferring those early in `order`."""
+        from scipy.sparse import csgraph
+
         keys = self.first[order] * self.count + self.second[order]
         distinct, ranks = order[np.unique(keys, return_index=True)[1]], order.argsort()
         places = self.first[distinct], self.second[distinct]
@@ -85,7 +86,7 @@ def numbers_of(frame: pd.DataFrame, squared: bool = True) -> Floats:
         row, column = np.argwhere(invalid)[0]
         raise DataError(
             f"Dissimilarities and weights must be finite and not negative, but row "
-            f"{frame.index[row]!r} of column {frame.columns[column]!r} is {values[row, column]:g}."
+            f"{frame.index[row]} of column {frame.columns[column]} is {values[row, column]:g}."
         )
     return values if squared else values**2
 
@@ -120,8 +121,8 @@ def read_pairs(given: Any, squared: bool) -> tuple[pd.Index, Pairs]:
     first, second, values, weights = arrays
     if (own := (first == second) & (values > 0)).any():
         raise DataError(
-            f"The dissimilarity of {labels[first[own][0]]!r} with itself must be 0, not "
-            f"{values[own][0]:g}. If these are similarities, turn them into distances first."
+            f"The dissimilarity of {label_text(labels[first[own][0]])!r} with itself must be 0, "
+            f"not {values[own][0]:g}. If these are similarities, turn them into distances first."
         )
     first, second = np.minimum(first, second), np.maximum(first, second)
     order = np.lexsort([values, first * len(labels) + second])
@@ -157,7 +158,7 @@ def _from_square(frame: pd.DataFrame, squared: bool) -> tuple[Any, ...]:
     if (uneven := np.abs(values - values.T) > 1e-6 * np.maximum(values, values.T)).any():
         i, j = np.argwhere(uneven)[0]
         raise DataError(
-            f"The table is not symmetric: {labels[i]!r} to {labels[j]!r} is {frame.iat[i, j]}, but "
+            f"The table is not symmetric: {labels[i]} to {labels[j]} is {frame.iat[i, j]}, but "
             f"the other way it is {frame.iat[j, i]}. Average the two, or leave one half missing."
         )
     values = np.fmax(values, values.T)
@@ -189,12 +190,14 @@ def _check_count(count: int) -> None:
 
 
 def _check(labels: pd.Index, pairs: Pairs) -> None:
+    from scipy.sparse import csgraph
+
     if not pairs.values.any():
         raise DataError("No pair of objects has a dissimilarity above 0.")
     count, groups = csgraph.connected_components(pairs.graph(pairs.weights), directed=False)
     if count > 1:
         smallest = np.argsort(np.bincount(groups), kind="stable")[:6]
-        shown = "; ".join(f"({listing(labels[groups == group], 5)})" for group in smallest)
+        shown = "; ".join(f"({listing(labels[groups == group].tolist(), 5)})" for group in smallest)
         raise DataError(
             f"The pairs fall into {count:,} groups with no dissimilarity between them, so they "
             f"cannot be placed together: {shown}{'; ...' * (count > 6)}. Add pairs that join them."

@@ -36,7 +36,7 @@ def row_kernel(dissimilarities: Any) -> pd.DataFrame:
     if np.isnan(values).any():
         row, column = np.argwhere(np.isnan(values))[0]
         raise DataError(
-            f"The dissimilarity of {frame.index[row]!r} and {frame.columns[column]!r} is missing. "
+            f"The dissimilarity of {frame.index[row]} and {frame.columns[column]} is missing. "
             "Use RKE, which needs only some of the pairs."
         )
     return pd.DataFrame(values @ values.T, frame.index, frame.index)

@@ -7,7 +7,6 @@ An augmented Lagrangian in Z gives both, and Z gains a column wherever the dual 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ssanova.arrays import Floats
 from ssanova.dissimilarity.pairs import Pairs
@@ -84,7 +83,8 @@ class Solver:
         best, bound, gap = (np.inf, self._points), 0.0, 1.0
         self._width = min(4 * self._width, _WIDTHS[0])
         for number in range(_MOST_ROUNDS):
-            self._descend(penalty, max(gap, tolerance), _STEPS * (1 + number // 8))
+            effort = 1 + number // 8
+            self._descend(penalty, max(gap, tolerance) / effort**2, _STEPS * effort)
             errors = np.abs(pairs.values - pairs.squares_in(self._points))
             objective = pairs.weights @ errors + penalty * np.vdot(self._points, self._points)
             best = min(best, (objective, self._points), key=lambda each: each[0])
@@ -95,13 +95,17 @@ class Solver:
                 break
             above = vectors[:, values > penalty * (1 + tolerance / 2)]
             self._widen(above[:, -self._points.shape[1] - 10 :])
-            self._width = max(self._width / 3, _WIDTHS[1])
+            # If only the dual's infeasibility is left, a wider band is minimised more exactly.
+            settled = effort > 2 and abs(1 - self._prices @ pairs.values / objective) < gap / 5
+            self._width = min(2 * self._width, 3) if settled else max(self._width / 3, _WIDTHS[1])
         return Placement(
             best[1] * self._unit**0.5, best[0] * self._unit * self._weight, max(gap, 0)
         )
 
     def _descend(self, penalty: float, gap: float, steps: int) -> None:
         """Minimise the Lagrangian, the more closely the smaller the gap, and update the prices."""
+        from scipy.optimize import minimize
+
         from ssanova.dissimilarity.loops import lagrangian
 
         pairs, shape, updated = self._pairs, self._points.shape, np.empty(len(self._prices))

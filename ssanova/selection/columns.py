@@ -129,6 +129,13 @@ class Columns:
                 own[:] = own[np.isfinite(own)].max(initial=0) or np.inf
         return spreads
 
+    def subspace_totals(self, shares: Floats) -> Floats:
+        """Return for each column the root of its subspace's total variance, or infinity."""
+        variances = np.nan_to_num(self.spreads(shares), posinf=0) ** 2
+        for block in self.design.blocks:
+            variances[block.columns] = variances[block.columns].sum() or np.inf
+        return np.sqrt(variances)
+
     def divide(self, spreads: Floats) -> "Columns":
         """Return the columns in other units, using up this object's memory."""
         np.divide(self.values, spreads[:, None], out=self.values)

@@ -18,7 +18,7 @@ class Pilot:
     """A group lasso on standardised subspaces, in which a bend is as easily found as a slope."""
 
     def __init__(self, columns: Columns, terms: Matrix, shares: Floats) -> None:
-        self._spreads = columns.subspace_spreads(shares)
+        self._spreads = columns.subspace_totals(shares)
         sizes = np.array([len(block.variances) for block in columns.design.blocks], dtype=np.intp)
         weights = terms.weights[columns.owners[sizes.cumsum() - sizes]]
         self._matrix = Matrix(columns.values / self._spreads[:, None], sizes, weights)

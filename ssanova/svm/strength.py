@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from ssanova.archive import archived
@@ -78,6 +77,8 @@ class Validation:
 
 def _logistic_line(x: Floats, right: Floats, weights: Floats) -> Floats:
     """Fit a logistic line, with the targets drawn in as Platt (1999) does, so that it is finite."""
+    from scipy.optimize import minimize
+
     counts = weights @ (1 - right), weights @ right
     targets = np.where(right, (counts[1] + 1) / (counts[1] + 2), 1 / (counts[0] + 2))
     centre, spread = x.mean(), max(x.std(), 1e-6)

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit
 
 from ssanova.arrays import Floats
@@ -53,6 +52,8 @@ class SmoothMachine(Machine):
         self, gram: Floats, penalty: float, c: Floats, f: Floats, tolerance: float
     ) -> tuple[Floats, Floats, float]:
         """Solve ``W (K dc + db) + 2 penalty dc = r`` with dc summing to zero."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
         first, second = (self.costs * each for each in self._slopes(_both(f).clip(-200, 200)))
         residuals, weights = first[0] - first[1] - 2 * penalty * c, second.sum(axis=0)
         weights = np.maximum(weights, 1e-9 * self.costs.sum(axis=0))

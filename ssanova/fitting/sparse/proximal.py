@@ -65,6 +65,7 @@ class ProximalPath(Path):
         self._point = self._evaluate(free, beta.ravel(), dictionary.columns(numbers))
         variance = self._point.deviance if loss.problem.family.has_scale else 1.0
         self._scale: float = max(variance, 1e-250) ** 0.5
+        self._rounding = 4e-16 * float(np.abs(free).max())  # of a response with a large offset
         self._work_on(groups, self._curvature())
 
     # The loss and its Hessian
@@ -123,18 +124,18 @@ class ProximalPath(Path):
         noise = min(max(abs(self._point.deviance) ** 0.5, 1e-4 * self._scale), self._scale)
         error = noise / self.loss.observations**0.5 * self._set.spreads
         self._penalties[2] = self._tolerance * (self._penalties[0] + error)
+        self._penalties[2] += self._rounding * self._set.spreads
 
     def _minimise(self, penalty: float) -> bool:
         """Solve on the working set, and tell whether that converged."""
         self._set_penalty(penalty)
-        previous = np.inf
+        previous, least = np.inf, 1e-2 * self._tolerance * self._scale + self._rounding
         for _ in range(_MOST_ITERATIONS):
             point, work = self._point, self._set
             shift = work.curvature.solve_free(point.free_score)
             violation = max(
                 work.solver.violation(self._penalties, point.beta, point.score),
-                abs(float(shift @ point.free_score)) ** 0.5
-                / (1e-2 * self._tolerance * self._scale),
+                abs(float(shift @ point.free_score)) ** 0.5 / least,
             )
             if violation <= 1:
                 return True
