@@ -3,7 +3,6 @@
 Usage: python -m benchmarks.dissimilarities {peer,large}
 """
 
-import resource
 import sys
 
 import numpy as np
@@ -65,6 +64,8 @@ def peer(limit=240):
 
 
 def large():
+    import resource  # which Windows lacks, and the tests import this module
+
     table, points = clusters(2000, seed=SEED)
     seconds, fit = timed(lambda: ss.RKE(table).fit())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3

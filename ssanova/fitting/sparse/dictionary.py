@@ -18,10 +18,13 @@ class Dictionary(ABC):
         The number of columns.
     forced : ndarray
         The groups of weight 0, which are always in the model.
+    positive : bool
+        Whether coefficients must not be negative.
     """
 
     size: float
     forced: Indices
+    positive: bool = False
 
     @abstractmethod
     def columns(self, numbers: Indices, rows: Indices | None = None) -> Floats:
@@ -66,7 +69,6 @@ class Matrix(Dictionary):
     weights : ndarray, optional
         The default is 1. A group of infinite weight is never used.
     positive : bool
-        Whether coefficients must not be negative.
     """
 
     def __init__(

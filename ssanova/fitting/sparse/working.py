@@ -113,7 +113,7 @@ class WorkingSet:
         coupling = curvature.coupling(self.columns)
         self.regression = curvature.solve_free(coupling) if len(hessian) else coupling
         starts = np.append(0, self.sizes.cumsum() * len(curvature.weights))
-        self.solver = GroupSolver(hessian, starts, getattr(dictionary, "positive", False))
+        self.solver = GroupSolver(hessian, starts, dictionary.positive)
 
     @cached_property
     def spreads(self) -> Floats:
