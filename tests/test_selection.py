@@ -99,7 +99,7 @@ def test_constant_and_repeated_columns_change_nothing(name):
 
 @every_model
 def test_more_columns_than_rows(name):
-    fit = select(name, sample(name, 90, 100, signal=1.5 if name == "patterns" else 1))
+    fit = select(name, sample(name, 90, 120, signal=1.5 if name == "patterns" else 1))
     assert set(inputs_of(fit.importance.index[:2])) == {"x0", "x1"}
 
 

@@ -278,6 +278,13 @@ def test_smooth_losses_reach_their_minimum(loss, function):
     assert ss.SVM("y ~ rbf(.)", data, loss=loss).fit().converged
 
 
+def test_a_fine_pattern_is_found_beyond_lengths_that_learn_nothing():
+    x = np.random.default_rng(0).uniform(size=(1200, 2))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=(8 * x).astype(int).sum(axis=1) % 2)
+    calls = ss.SVM("y ~ rbf(.)", data[:800]).fit().predict(data[800:])
+    assert (calls != data.y[800:]).mean() < 0.15
+
+
 def test_strength_is_calibrated_and_can_answer_none_of_the_above():
     (new, truth), fit = four_classes(3000, 1), ss.SVM("y ~ rbf(.)", four_classes(500)[0]).fit()
     strength, chances = fit.strength(new), truth[np.arange(3000), fit.predict(new)]

@@ -19,7 +19,7 @@ from ssanova.kernels.categorical import Levels
 MOST_NUMBERS = 250_000_000
 
 _PACE = 4.0  # gives a curve 13 features to start with
-_MOST_STRETCH = 32
+MOST_STRETCH = 32
 _BLOCK_ROWS = 8192
 _VISIBLE = 0.02  # degrees of freedom of a subspace's last features, beyond which it needs more
 
@@ -178,8 +178,8 @@ class Columns:
             now = stretch.get(term.term.label, 1)
             for block in term.blocks:
                 own = influence[block.columns]
-                room = len(own) < block.subspace.dimension and now < _MOST_STRETCH
+                room = len(own) < block.subspace.dimension and now < MOST_STRETCH
                 last = own[-(len(own) // 4 + 1) :].mean()
                 if room and last > _VISIBLE:
-                    more[term.term.label] = min((4 if last > 0.5 else 2) * now, _MOST_STRETCH)
+                    more[term.term.label] = min((4 if last > 0.5 else 2) * now, MOST_STRETCH)
         return more

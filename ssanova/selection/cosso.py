@@ -35,8 +35,9 @@ class COSSO(Selector):
     Examples
     --------
     >>> import ssanova as ss
-    >>> ss.COSSO("ph ~ s(log(cal)) + s(lon)", ss.datasets.load("lakes")).fit().selected
-    ['s(log(cal))']
+    >>> fit = ss.COSSO("log(ozone) ~ s(.)", ss.datasets.load("ozone")).fit()
+    >>> fit.importance.idxmax()
+    's(day)'
     """
 
     _title = "COSSO"
@@ -82,7 +83,7 @@ class COSSO(Selector):
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
         matrix, notes = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
         power, one_step = plan.own["adaptive"], plan.own["algorithm"] == "one-step"
-        pilot = Pilot(columns, matrix, self._loss.shares) if power else None
+        pilot = Pilot(columns, matrix, self._loss.shares, plan.stretch) if power else None
 
         def solver(loss: Loss, own: Matrix, tolerance: float) -> Path:
             if one_step:

@@ -1,5 +1,7 @@
 """The pilot fit that gives an adaptive COSSO its weights."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ssanova.arrays import Floats
@@ -17,10 +19,15 @@ _UNFITTED = 0.3  # what a subspace's share of the residuals counts for, beside i
 class Pilot:
     """A group lasso on standardised subspaces, in which a bend is as easily found as a slope."""
 
-    def __init__(self, columns: Columns, terms: Matrix, shares: Floats) -> None:
+    def __init__(
+        self, columns: Columns, terms: Matrix, shares: Floats, stretch: Mapping[str, int]
+    ) -> None:
         self._spreads = columns.subspace_totals(shares)
         sizes = np.array([len(block.variances) for block in columns.design.blocks], dtype=np.intp)
         weights = terms.weights[columns.owners[sizes.cumsum() - sizes]]
+        for number, block in enumerate(columns.design.blocks):
+            # A curve that needs k times the features bends k^2 times as sharply for its size.
+            weights[number] /= stretch.get(block.term.label, 1) ** (2 * block.subspace.curved)
         self._matrix = Matrix(columns.values / self._spreads[:, None], sizes, weights)
 
     def _path(self, loss: Loss, tolerance: float) -> Path:

@@ -26,6 +26,7 @@ from ssanova.models.model import Model
 from ssanova.models.options import read_penalty, read_term_weights
 from ssanova.selection.coefficients import Naming
 from ssanova.selection.columns import Columns, check_terms
+from ssanova.selection.ripples import with_ripples
 from ssanova.selection.tuning import APPROXIMATE, METHODS, Tuned, Tuner, lenient_method
 
 
@@ -157,7 +158,10 @@ class Selector(Model, ABC):
 
     def _stretch(self, choice: Choice, plan: Plan) -> Mapping[str, int]:
         tuned = choice.tuned
-        return choice.columns.stretched(plan.stretch, tuned.chosen, tuned.influence[tuned.best])
+        stretch = choice.columns.stretched(plan.stretch, tuned.chosen, tuned.influence[tuned.best])
+        if stretch != plan.stretch or self._is_piecewise:
+            return stretch
+        return with_ripples(stretch, choice.columns, tuned.chosen, self._loss)
 
     def _tune(self, tuner: Tuner, loss: Loss, plan: Plan) -> Tuned:
         return tuner.tune(loss, plan.method, plan.penalty, self._folds(loss, plan))

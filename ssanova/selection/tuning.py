@@ -20,6 +20,7 @@ HELD_OUT = ("cv", "cv1se")
 APPROXIMATE = ("gacv", "bgacv", "ebgacv")
 METHODS = ("bic", "ebic", "gcv", *APPROXIMATE, *HELD_OUT)
 
+_SMOOTHING_COST = 2.8  # GCV's cost of 2, times the 1.4 that guards it against undersmoothing
 _DECADES = 16
 
 
@@ -143,16 +144,22 @@ class Tuner:
             return step.deviance / 2 + cost / 2 * path.optimism(edf)
         if method == "gcv":
             return step.deviance / max(1 - edf / loss.width / loss.observations, 1e-9) ** 2
-        extra = self._log_models(step) if method == "ebic" else 0.0
-        return loss.misfit(step.deviance) + cost * edf + 2 * extra
+        total = loss.misfit(step.deviance) + cost * edf
+        return total + self._extension(loss, step, edf) if method == "ebic" else total
 
-    def _log_models(self, step: Step) -> float:
-        """Return the log of the number of models with as many terms (Chen and Chen 2008)."""
-        terms, used = int(self.dictionary.size), len(step.columns)
+    def _extension(self, loss: Loss, step: Step, edf: float) -> float:
+        """Return what EBIC adds to BIC: the cost of the choice, less a rebate on smoothing.
+
+        At log n for each of a curve's degrees of freedom, the curves would be too smooth, and the
+        penalty too large to let a weaker term in.
+        """
+        terms, used, rebate = int(self.dictionary.size), len(step.columns), 0.0
         if self.owners is not None and used:
             terms, used = self.owners[-1] + 1, len(np.unique(self.owners[step.columns]))
+            further = max(edf - len(step.free) - used * loss.width, 0)
+            rebate = max(log(loss.observations) - _SMOOTHING_COST, 0) * further
         used = min(used, terms // 2)  # beyond half, more terms would cost less
-        return lgamma(terms + 1) - lgamma(used + 1) - lgamma(terms - used + 1)
+        return 2 * (lgamma(terms + 1) - lgamma(used + 1) - lgamma(terms - used + 1)) - rebate
 
     def _is_over(
         self, method: str, loss: Loss, path: Path, steps: list[Step], edf: list[float]

@@ -77,7 +77,7 @@ def _length_knob(spaces: Sequence[Marginal]) -> Knob:
     assert first.dial and first.dial.limits
     others = " and the rest" * (len(spaces) > 1)
     label = first.label if len(first.label) < 40 else f"{first.keyword}(...)"
-    return Knob(f"{label}{others} length", _start(first), 2.0, first.dial.limits)
+    return Knob(f"{label}{others} length", _start(first), 2.0, first.dial.limits, True)
 
 
 def trial_table(trials: Sequence[Trial], knobs: Sequence[Knob]) -> pd.DataFrame:

@@ -13,15 +13,20 @@ _STEP = 10**0.5  # between penalties
 _MOST_C = 3e3  # about libsvm's, for a kernel of unit variance
 _LATEST_START = 7  # steps down; the penalties beyond are slow, and a new length may not need them
 _MOST_SWEEPS = 3
+_BLIND = 0.85  # of a constant rule's score
 
 
 class Knob(NamedTuple):
-    """Something other than the penalty that is tuned: `start` times a power of `step`."""
+    """Something other than the penalty that is tuned: `start` times a power of `step`.
+
+    It `sharpens` the kernel as it falls if it is a length scale.
+    """
 
     label: str
     start: float
     step: float
     limits: tuple[float, float]
+    sharpens: bool = False
 
 
 class Trial(NamedTuple):
@@ -68,7 +73,7 @@ class Search:
         self._gram_of, self._criterion = gram_of, criterion
         self._costs, self._penalties = costs, penalties
         self.trials, self._scanned = list[Trial](), dict[tuple[float, ...], Trial]()
-        self._start, self._constant = 2, 0.0
+        self._start, self._constant = 2, Verdict(np.inf, np.nan, np.inf)
 
     def run(self, knobs: Sequence[Knob]) -> Trial:
         """Return the best trial."""
@@ -88,7 +93,13 @@ class Search:
             while knob.limits[0] <= values[place] * step <= knob.limits[1]:
                 values[place] = float(f"{values[place] * step:.12g}")
                 earlier, best = best, best_of([best, self._scan(tuple(values))])
-                if best is earlier:
+                # A kernel that is much too wide learns nothing, and nor does the next.
+                blind = (
+                    knob.sharpens
+                    and step < 1
+                    and best.verdict.score > _BLIND * self._constant.score
+                )
+                if best is earlier and not blind:
                     break
             if best is not origin:
                 break
@@ -97,6 +108,10 @@ class Search:
     def _scan(self, values: tuple[float, ...]) -> Trial:
         if values not in self._scanned:
             gram = self._gram_of(values)
+            if not self.trials:
+                self._constant = self._criterion.judge(
+                    gram, 100 * largest_penalty(gram, self._costs)
+                )
             if self._penalties is None:
                 trials = self._descend(values, gram)
             else:
@@ -111,12 +126,10 @@ class Search:
     def _descend(self, values: tuple[float, ...], gram: Floats) -> list[Trial]:
         """Lower the penalty until the best is behind, starting a little above the last best."""
         largest, trials = largest_penalty(gram, self._costs), list[Trial]()
-        if not self.trials:
-            self._constant = self._criterion.judge(gram, 100 * largest).loss
         least = largest / _MOST_C / len(gram)
         for number in count(self._start):
             trials.append(self._try(values, gram, largest / _STEP**number))
-            if trials[-1].penalty < least or _is_past(trials, self._constant):
+            if trials[-1].penalty < least or _is_past(trials, self._constant.loss):
                 break
         first = self._start
         while first and best_of(trials) is trials[0]:
