@@ -5,9 +5,12 @@ import inspect
 import numbers
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_held: ContextVar[list["SSANOVAWarning"] | None] = ContextVar("held", default=None)
 
 
 class SSANOVAError(ValueError):
@@ -40,6 +43,9 @@ class ExtrapolationWarning(SSANOVAWarning):
 
 def warn(message: str, category: type[SSANOVAWarning] = SSANOVAWarning) -> None:
     """Issue a warning that points at the user's own line."""
+    if (held := _held.get()) is not None:
+        held.append(category(message))
+        return
     frame, level = inspect.currentframe(), 1
     while frame and (
         frame.f_code.co_filename.startswith(_PACKAGE)
@@ -47,6 +53,17 @@ def warn(message: str, category: type[SSANOVAWarning] = SSANOVAWarning) -> None:
     ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[SSANOVAWarning]]:
+    """Collect this thread's warnings in a list, and do not issue them."""
+    held: list[SSANOVAWarning] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ssanova.arrays import Mask
+from ssanova.arrays import Array, Mask
 from ssanova.design.variables import Columns, Encoded, Variable, read_like
 from ssanova.errors import ExtrapolationWarning, warn
-from ssanova.frame.coding import Coding
+from ssanova.frame.coding import Coding, Labels
 from ssanova.frame.columns import is_missing
 from ssanova.frame.table import Table
 from ssanova.kernels import Marginal
@@ -35,6 +35,19 @@ class Encoder:
     def coding(self, name: str) -> Coding:
         """Return the coding of a column, or of a variable that is computed from columns."""
         return self.codings[name] if name in self.codings else self.variables[name].coding
+
+    def axis_coding(self, name: str) -> Coding:
+        """Return how to treat a column; one that is ever used as a factor has its levels."""
+        for variable in self.variables.values():
+            if variable.expression.column == name and isinstance(variable.coding, Labels):
+                return variable.coding
+        return self.coding(name)
+
+    def along(self, name: str, columns: Columns) -> Array:
+        """Encode a column as an axis, or a computed variable, on rows with nothing missing."""
+        if name in self.codings:
+            return self.axis_coding(name).encode(columns[name], name)
+        return self.variables[name].encode(columns, self.context)
 
     def read(self, table: Table, names: Collection[str]) -> Columns:
         """Read the named columns or computed variables."""

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
+import pandas as pd
 
 from ssanova.archive import archived
-from ssanova.arrays import Indices
+from ssanova.arrays import Indices, extreme_rows
 from ssanova.design.terms import Term
 from ssanova.design.variables import Encoded
 from ssanova.kernels import Marginal, RandomEffect
+from ssanova.kernels.categorical import Levels
 
 _FEWEST_COLUMNS = 150  # below this, dense algebra is as fast
 _CURVE_FEATURES = 15
@@ -94,3 +96,11 @@ def parents_of(inner: Indices, outer: Indices) -> Indices | None:
     parents = np.zeros(inner.max() + 1, dtype=np.intp)
     parents[inner] = outer
     return parents if (parents[inner] == outer).all() else None
+
+
+def nesting_witnesses(factors: Sequence[Levels], encoded: Encoded) -> Indices:
+    """Choose few rows on which `parents_of` says of any two factors what it says on all."""
+    cells = [pd.factorize(factor.cells(encoded))[0] for factor in factors]
+    return np.unique(
+        np.concatenate([extreme_rows(inner, f.cells(encoded)) for inner in cells for f in factors])
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,8 @@ class Sample:
         Which of the table's rows these are.
     missing, weightless : int
         How many rows were dropped for a missing value, and for a weight of zero.
+    sampling_scale : float or None
+        If these rows are a part of the data, what scales the sampling weights of the whole.
     """
 
     columns: Columns
@@ -40,6 +42,7 @@ class Sample:
     used: Mask
     missing: int = 0
     weightless: int = 0
+    sampling_scale: float | None = None
 
     @cached_property
     def frequency(self) -> Floats | None:
@@ -50,8 +53,15 @@ class Sample:
         counts, sampling = self.weights.get("freq_weights"), self.weights.get("sampling_weights")
         if sampling is None:
             return counts
-        weighted = sampling / sampling.max() * (1 if counts is None else counts)
+        if self.sampling_scale:
+            return self.sampling_scale * sampling * self.counts
+        weighted = sampling / sampling.max() * self.counts
         return weighted * (weighted.sum() / (weighted @ sampling / sampling.max()))
+
+    @property
+    def counts(self) -> Floats:
+        """The frequency weights."""
+        return self.weights.get("freq_weights", np.broadcast_to(1.0, len(self.index)))
 
     def keeping(self, rows: Mask, weightless: int = 0) -> "Sample":
         """Drop the other rows: `weightless` of them for their weight, the rest as missing."""
@@ -68,6 +78,31 @@ class Sample:
         )
 
 
+class Tally(NamedTuple):
+    """How many rows there are, are complete and are used, and how many each column lacks."""
+
+    rows: int
+    complete: int
+    used: int
+    absent: dict[str, int]
+
+    def check(self, missing: str) -> None:
+        """Refuse data with no row to use, or with gaps that the `missing` policy forbids."""
+        check_choice("missing-value policy", missing, ("drop", "raise"))
+        if self.rows == 0:
+            raise DataError("The table has no rows.")
+        if self.complete == 0 or (self.complete < self.rows and missing == "raise"):
+            worst = max(self.absent, key=self.absent.__getitem__)
+            count = f"{worst!r} is missing in {self.absent[worst]:,} of {self.rows:,} rows"
+            raise DataError(
+                f"{count}. Use missing='drop' to omit them."
+                if self.complete
+                else f"No row is complete: {count}."
+            )
+        if self.used == 0:
+            raise DataError("Every complete row has a weight of zero.")
+
+
 def draw_sample(
     table: Table,
     names: Collection[str],
@@ -76,31 +111,40 @@ def draw_sample(
     by_row: Mapping[str, Any],
     missing: str,
 ) -> Sample:
+    """Return what `read_sample` reads, unless its tally is not acceptable."""
+    sample, tally = read_sample(table, names, labelled, optional, by_row)
+    tally.check(missing)
+    return sample
+
+
+def read_sample(
+    table: Table,
+    names: Collection[str],
+    labelled: Collection[str],
+    optional: Collection[str],
+    by_row: Mapping[str, Any],
+) -> tuple[Sample, Tally]:
     """Read the named columns and the options that are given `by_row`, and mask them all at once.
 
     Columns in `labelled` are read as labels. Those in `optional` may be missing, though not all
     of several at once.
     """
-    check_choice("missing-value policy", missing, ("drop", "raise"))
     columns = {n: (read_labels if n in labelled else read)(table[n], n) for n in names}
     given = {option: _read_option(option, value, table) for option, value in by_row.items()}
     absent = {name: is_missing(values) for name, values in (columns | given).items()}
     gaps = [absent.pop(name) for name in optional]
     if len(gaps) > 1:
         absent[" and ".join(optional)] = np.logical_and.reduce(gaps)
+    counts = {name: int(np.count_nonzero(gap)) for name, gap in absent.items()}
     keep = np.ones(len(table.index), dtype=bool)
-    for gap in absent.values():
-        keep &= ~gap
-    complete = int(np.count_nonzero(keep))
-    if complete == 0 or (complete < len(keep) and missing == "raise"):
-        raise DataError(_explain_missing(absent, complete, len(keep)))
-    clusters = given.pop("clusters", None)
+    for name in filter(counts.__getitem__, counts):
+        keep &= ~absent[name]
+    complete, clusters = int(np.count_nonzero(keep)), given.pop("clusters", None)
     sample = Sample(columns, given, clusters, table.index, np.ones(len(keep), dtype=bool))
     for values in given.values():
         keep &= values > 0
-    if not keep.any():
-        raise DataError("Every complete row has a weight of zero.")
-    return sample if keep.all() else sample.keeping(keep, complete - int(keep.sum()))
+    tally = Tally(len(keep), complete, int(np.count_nonzero(keep)), counts)
+    return sample if keep.all() else sample.keeping(keep, complete - tally.used), tally
 
 
 def _read_option(option: str, given: Any, table: Table) -> Values:
@@ -131,15 +175,3 @@ def read_weights(option: str, column: pd.Series) -> Floats:
             f"{option} must be finite and not negative, but has {values[invalid][0]:g}."
         )
     return values
-
-
-def _explain_missing(absent: dict[str, Mask], complete: int, rows: int) -> str:
-    if rows == 0:
-        return "The table has no rows."
-    worst = max(absent, key=lambda name: np.count_nonzero(absent[name]))
-    count = f"{worst!r} is missing in {absent[worst].sum():,} of {rows:,} rows"
-    return (
-        f"{count}. Use missing='drop' to omit them."
-        if complete
-        else f"No row is complete: {count}."
-    )

@@ -122,7 +122,7 @@ class SparseCoordinates(Coordinates):
     square = True
 
     def __init__(self, design: Design) -> None:
-        self._terms = design.terms
+        self._design, self._terms = design, design.terms
         self.key = tuple(term.bases for term in design.terms)
         lengths = [_term_lengths(term) for term in design.terms]
         self._spans = _consecutive(map(_coordinate_count, design.terms))
@@ -134,6 +134,9 @@ class SparseCoordinates(Coordinates):
         self.size = self._spans[-1].stop + RUN - 1  # the last run may overhang
         self.row_bytes = 44 * len(self._lengths)
         self.block_rows, self.row_cost = _BLOCK_ROWS, _row_cost(design)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SparseCoordinates, (self._design,)  # the rotations are large, and quick to remake
 
     def expand(self, coefficients: Floats) -> Floats:
         expanded = np.zeros((self.size, *coefficients.shape[1:]))

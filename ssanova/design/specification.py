@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats
+from ssanova.design.encoder import Encoder
 from ssanova.design.sample import Sample
 from ssanova.design.terms import Term, build_terms
 from ssanova.design.variables import Encoded, Variable, evaluate
@@ -70,6 +71,29 @@ def label_columns(formulas: Iterable[Formula], context: Mapping[str, Any]) -> se
     return forced - other
 
 
+def _split(factor: Factor) -> list[Factor]:
+    """Return the line of a factor's numeric ``by``, if it has one, and then the rest of it."""
+    return [Factor("", (factor.by,)), replace(factor, by=None)] if factor.by else [factor]
+
+
+class Blueprint(NamedTuple):
+    """A marginal space before it is built: its class, and what that takes besides its options."""
+
+    space: Any
+    factor: Factor
+    covariates: list[Covariate]
+    given: list[Any]
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """What factors that mean the same space have in common."""
+        return self.space, tuple(each.name for each in self.covariates), self.factor.kernel
+
+    def options(self, context: Mapping[str, Any]) -> dict[str, Any]:
+        """Evaluate the options."""
+        return {name: each.evaluate({}, context, {}) for name, each in self.factor.options.items()}
+
+
 @dataclass
 class Binder:
     """Learns each variable and marginal space once, however many terms and formulas use it.
@@ -80,6 +104,8 @@ class Binder:
         Each variable, and its values on the sample, by name.
     spellings : dict
         The factor that each marginal space's label stands for, with its options.
+    stand_ins : dict
+        By a blueprint's key, covariates from which to build it in place of the sample's.
     """
 
     sample: Sample
@@ -89,6 +115,7 @@ class Binder:
     variables: dict[str, Variable] = field(default_factory=dict)
     encoded: Encoded = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
+    stand_ins: dict[tuple[Any, ...], list[Covariate]] = field(default_factory=dict)
     _marginals: dict[tuple[Any, ...], Marginal] = field(default_factory=dict)
 
     def constants(self, formula: Formula) -> list[Expression]:
@@ -102,13 +129,29 @@ class Binder:
 
     def bind(self, formula: Formula) -> Specification:
         """Return the formula's terms on the sample."""
-        terms = [product for term in formula.terms for product in self._spelt_out(term)]
-        # Explicit calls go first, so that a bare x takes the label and options of lin(x) or C(x).
-        factors = sorted(dict.fromkeys(chain(*terms)), key=lambda factor: not factor.keyword)
+        terms, factors = self._factors(formula)
         marginals = {factor: self._marginals_of(factor) for factor in factors}
         products = [tuple(dict.fromkeys(chain(*(marginals[f] for f in term)))) for term in terms]
         offsets = tuple(self._offset(expression) for expression in formula.offsets)
         return Specification.of(products, offsets)
+
+    def blueprints(self, formula: Formula) -> list[Blueprint]:
+        """Learn the formula's variables, and list the spaces that `bind` would build."""
+        for expression in formula.offsets:
+            self._offset(expression)
+        return [self._blueprint(each) for f in self._factors(formula)[1] for each in _split(f)]
+
+    def encoder(self) -> Encoder:
+        """Return what encodes new rows, for the variables that have been learnt."""
+        used = dict.fromkeys(column for each in self.variables.values() for column in each.columns)
+        codings = {name: learn_coding(self.sample.columns[name]) for name in used}
+        return Encoder(self.variables, codings, self.context)
+
+    def _factors(self, formula: Formula) -> tuple[list[tuple[Factor, ...]], list[Factor]]:
+        """Return the terms in our own spelling, and their distinct factors."""
+        terms = [product for term in formula.terms for product in self._spelt_out(term)]
+        # Explicit calls go first, so that a bare x takes the label and options of lin(x) or C(x).
+        return terms, sorted(dict.fromkeys(chain(*terms)), key=lambda factor: not factor.keyword)
 
     def _spelt_out(self, term: tuple[Factor, ...]) -> list[tuple[Factor, ...]]:
         """Multiply out those of mgcv's spellings whose meaning depends on what holds labels."""
@@ -137,13 +180,18 @@ class Binder:
         return Factor("re", groups), *others, *([Factor("", (factor.by,))] if factor.by else [])
 
     def _marginals_of(self, factor: Factor) -> tuple[Marginal, ...]:
-        if not factor.by:
-            return (self._marginal(factor),)
-        line = self._marginal(Factor("", (factor.by,)))
-        assert isinstance(line, Linear)
-        return self._marginal(replace(factor, by=None)), Multiplier(line)
+        *lines, space = map(self._marginal, _split(factor))
+        return space, *(Multiplier(cast(Linear, line)) for line in lines)
 
     def _marginal(self, factor: Factor) -> Marginal:
+        plan = self._blueprint(factor)
+        if (key := plan.key) not in self._marginals:
+            arguments = factor.label, self.stand_ins.get(key, plan.covariates), *plan.given
+            self._marginals[key] = plan.space(*arguments, **plan.options(self.context))
+            self.spellings[factor.label] = factor.spelling
+        return self._marginals[key]
+
+    def _blueprint(self, factor: Factor) -> Blueprint:
         given: list[Any] = []
         if factor.kernel:
             given = [factor.kernel.text, factor.kernel.evaluate({}, self.context, {})]
@@ -153,12 +201,7 @@ class Binder:
             covariates = [self._covariate(each, factor.keyword) for each in factor.arguments]
         keyword = factor.keyword or ("C" if isinstance(covariates[0].coding, Labels) else "lin")
         space = find_marginal(keyword, factor.label, covariates, list(factor.options))
-        key = (space, tuple(covariate.name for covariate in covariates), factor.kernel)
-        if key not in self._marginals:
-            options = {k: v.evaluate({}, self.context, {}) for k, v in factor.options.items()}
-            self._marginals[key] = space(factor.label, covariates, *given, **options)
-            self.spellings[factor.label] = factor.spelling
-        return self._marginals[key]
+        return Blueprint(space, factor, covariates, given)
 
     def _covariate(self, expression: Expression, keyword: str) -> Covariate:
         return self._on_sample(self._learn(expression, keyword))

@@ -6,14 +6,15 @@ from math import prod
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ssanova.arrays import Floats, Indices, Mask
+from ssanova.arrays import Floats, Indices, Mask, cells_of
 from ssanova.design.coordinates import DenseCoordinates
 from ssanova.design.design import Design
 from ssanova.design.terms import Term
+from ssanova.design.variables import Encoded
 from ssanova.errors import DataError
 from ssanova.fitting.factorisation import Factorisation, upper_factor
 from ssanova.fitting.layout import Conditioner, Layout
-from ssanova.fitting.problem import Problem
+from ssanova.fitting.problem import ByRow, Problem, on
 from ssanova.fitting.quadratic import Quadratic
 from ssanova.kernels import Contrasts
 
@@ -45,10 +46,7 @@ def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:
 
 def condition(design: Design, problem: Problem) -> Conditioner:
     """Make the free columns orthonormal, and project them out of the penalised ones."""
-    penalised, triangle = (
-        design.penalised,
-        _triangle(design, problem, np.ones(problem.rows, dtype=bool)),
-    )
+    penalised, triangle = design.penalised, _triangle(design, problem)
     kept = _independent(triangle, np.flatnonzero(~penalised))
     dropped = np.setdiff1d(np.flatnonzero(~penalised), kept)
     orthonormal, factor = np.linalg.qr(triangle[:, kept])
@@ -61,26 +59,32 @@ def condition(design: Design, problem: Problem) -> Conditioner:
     return Conditioner(transform, residual[:, dropped])
 
 
-def loses_rank(design: Design, problem: Problem, rows: Mask) -> bool:
+def loses_rank(design: Design, problem: Problem, rows: ByRow) -> bool:
     """Tell whether the free columns have a lower rank on these rows than on all."""
     free = np.flatnonzero(~design.penalised)
-    whole, part = (_triangle(design, problem, chosen) for chosen in (rows | True, rows))
+    whole, part = _triangle(design, problem), _triangle(design, problem, rows)
     return len(_independent(part, free)) < len(_independent(whole, free))
 
 
-def _triangle(design: Design, problem: Problem, chosen: Mask) -> Floats:
+def _triangle(design: Design, problem: Problem, chosen: ByRow = 1.0) -> Floats:
     """Return R of the design's QR factorisation, which keeps the digits that R'R loses."""
-    coordinates, triangle = DenseCoordinates(design), np.zeros((0, design.size))
-    size, roots = (
-        max(coordinates.block_rows, 4 * design.size),
-        np.sqrt(problem.precision * problem.frequency),
-    )
-    for start in range(0, problem.rows, size):
-        span = slice(start, start + size)
-        encoded = {name: values[..., span] for name, values in problem.encoded.items()}
-        rows = coordinates.rows(encoded, len(roots[span])).matrix * (roots[span] * chosen[span])
-        triangle = upper_factor(np.vstack([triangle, rows.T]))
-    return triangle
+    coordinates = DenseCoordinates(design)
+    size = max(coordinates.block_rows, 4 * design.size)
+
+    def stack(upper: Floats, lower: Floats) -> Floats:
+        return upper_factor(np.vstack([upper, lower]))
+
+    def of_part(part: Problem) -> Floats:
+        triangle = np.zeros((0, design.size))
+        roots = np.sqrt(part.precision * part.frequency) * on(chosen, part)
+        for start in range(0, part.rows, size):
+            span = slice(start, start + size)
+            encoded = {name: values[..., span] for name, values in part.encoded.items()}
+            rows = coordinates.rows(encoded, len(roots[span])).matrix * roots[span]
+            triangle = stack(triangle, rows.T)
+        return triangle
+
+    return problem.total(of_part, stack)
 
 
 def _independent(triangle: Floats, candidates: Indices) -> Indices:
@@ -138,5 +142,10 @@ def _has_empty_cell(term: Term, problem: Problem) -> bool:
     factors = [marginal for marginal in term.marginals if isinstance(marginal, Contrasts)]
     if len(factors) < 2:
         return False
-    codes = np.array([problem.encoded[name] for factor in factors for name in factor.variables])
-    return np.unique(codes, axis=1).shape[1] < prod(len(factor.levels) for factor in factors)
+
+    def one_of_each_cell(encoded: Encoded) -> Indices:
+        codes = [factor.cells(encoded) for factor in factors]
+        return np.unique(cells_of(codes, len(codes[0])), return_index=True)[1]
+
+    filled = len(one_of_each_cell(problem.witnesses(one_of_each_cell)))
+    return filled < prod(len(factor.levels) for factor in factors)

@@ -4,12 +4,12 @@ A unit's leverage is H_i = X_i G^-1 X_i', the derivative of its predictors in it
 """
 
 from abc import ABC, abstractmethod
-from itertools import chain
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, add
 from ssanova.design.batches import Wiring
 from ssanova.families import Derivatives
 from ssanova.fitting.criteria import gcv_score
@@ -54,19 +54,19 @@ class CrossValidation(DirectSearch, ABC):
         passes, expanded = self._passes, self._passes.expand(coefficients)
         leverage_of = self._leverage.given(solution)
 
-        def reduce_chunk(chunk: Chunk) -> tuple[Wiring, float, float, Floats]:
-            eta, units = passes.predictors(chunk, expanded), chunk.units
-            found = chunk.derivatives(eta)
-            terms = self._terms(chunk, eta, found, leverage_of(chunk) * units.precision)
-            deviance, count = float(found.deviance @ units.weights), float(units.frequency.sum())
-            return chunk.section.batch.wiring, deviance, count, terms @ units.frequency
+        def work(chunks: Iterator[Chunk]) -> tuple[float, dict[Wiring, tuple[Floats, float]]]:
+            deviance, sums = 0.0, dict[Wiring, tuple[Floats, float]]()
+            for chunk in chunks:
+                eta, units = passes.predictors(chunk, expanded), chunk.units
+                found = chunk.derivatives(eta)
+                terms = self._terms(chunk, eta, found, leverage_of(chunk) * units.precision)
+                own = terms @ units.frequency, float(units.frequency.sum())
+                deviance += float(found.deviance @ units.weights)
+                sums = add(sums, {chunk.section.batch.wiring: own})
+            return deviance, sums
 
-        parts = list(chain(*passes.map(lambda chunks: list(map(reduce_chunk, chunks)))))
-        total = 0.0
-        for wiring in dict.fromkeys(part[0] for part in parts):
-            counts, sums = zip(*(part[2:] for part in parts if part[0] == wiring), strict=True)
-            total += self._total(np.sum(sums, axis=0), sum(counts))
-        return self._score(sum(part[1] for part in parts), total)
+        deviance, sums = passes.total(work)
+        return self._score(deviance, sum(self._total(*each) for each in sums.values()))
 
 
 def _product(left: Floats, right: Floats) -> Floats:

@@ -1,13 +1,15 @@
 """Fit a problem: start small, tune, and grow the design until the fit is the exact one."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.design.design import Design, initial_design
-from ssanova.design.nesting import choose_nesting
+from ssanova.design.nesting import choose_nesting, nesting_witnesses
 from ssanova.design.subsets import Representers
+from ssanova.design.variables import Encoded
 from ssanova.errors import SSANOVAError
 from ssanova.fitting import crossvalidation
 from ssanova.fitting.conditioning import condition, fragile_designs, too_few_rows
@@ -20,11 +22,12 @@ from ssanova.fitting.laplace import Laplace
 from ssanova.fitting.layout import lay_out
 from ssanova.fitting.newton import Outcome, Status, minimise, sketch
 from ssanova.fitting.passes import Passes
-from ssanova.fitting.problem import Problem, Tuning
+from ssanova.fitting.problem import ByRow, Problem, Tuning
 from ssanova.fitting.quadratic import Quadratic
 from ssanova.fitting.residuals import Residuals, examine
 from ssanova.fitting.search import Point, Search, find_bounds, starting_rho
 from ssanova.fitting.solution import Solution
+from ssanova.kernels.categorical import Levels
 
 _ON_QUADRATIC: dict[str, type[Criterion]] = {
     "reml": REML,
@@ -164,7 +167,7 @@ def starting_designs(problem: Problem, basis: Representers | None = None) -> lis
     """Return each function's first design; those with the same terms share one."""
     shared, one_pass = list(problem.specifications), problem.family.quadratic
     terms = [term for each in shared for term in each.terms]
-    nesting = choose_nesting(terms, problem.encoded, [batch.members for batch in problem.batches])
+    nesting = choose_nesting(terms, grouping_rows(problem), [b.members for b in problem.batches])
     given = basis.span(terms, problem.encoded, problem.canonical_order) if basis else {}
     designs = {
         each: initial_design(
@@ -178,6 +181,13 @@ def starting_designs(problem: Problem, basis: Representers | None = None) -> lis
         for each in dict.fromkeys(shared)
     }
     return [designs[each] for each in shared]
+
+
+def grouping_rows(problem: Problem) -> Encoded:
+    """Return rows that show which random factors nest in each other and in the fixed ones."""
+    spaces = [m for each in problem.specifications for m in each.marginals if isinstance(m, Levels)]
+    random = any(each.random for each in spaces)
+    return problem.witnesses(partial(nesting_witnesses, spaces)) if random else {}
 
 
 def _start(problem: Problem, tuning: Tuning) -> tuple[_Stage, Floats]:
@@ -232,7 +242,7 @@ def _prepare(
     problem: Problem,
     designs: list[Design],
     earlier: Passes | None = None,
-    functions: Floats | None = None,
+    functions: ByRow = None,
 ) -> _Stage:
     """Make the first pass over new designs, at the functions that the earlier ones gave."""
     around = None if problem.family.quadratic else functions

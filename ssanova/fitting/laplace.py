@@ -37,7 +37,7 @@ class Laplace(DirectSearch):
                     rows.add_sums(sums[feed], np.einsum("jki,jki->i", leverage, up - down))
             return passes.contract(sums)
 
-        pull = solution.factorisation.solve(np.sum(passes.map(work), axis=0))
+        pull = solution.factorisation.solve(passes.total(work))
         gradient, hessian = self._like.slopes(solution)
         moves = (pull * solution.penalty * solution.coefficients) @ solution.layout.membership
         return Slopes(gradient - moves, hessian)

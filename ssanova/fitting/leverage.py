@@ -56,7 +56,7 @@ class RandomLeverage(Leverage):
         self._signs = np.empty((predictors, draws, problem.rows), dtype=np.int8)
         coins = np.random.default_rng(seed).integers(2, size=self._signs.shape, dtype=np.int8)
         self._signs[..., problem.canonical_order] = 2 * coins - 1
-        self._scores = np.sum(passes.map(self._perturbed_scores), axis=0)
+        self._scores = passes.total(self._perturbed_scores)
 
     def _signs_of(self, chunk: Chunk) -> Array:
         return self._signs[: len(chunk.section.feeds), :, chunk.section.batch.members[0]]

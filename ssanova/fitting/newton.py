@@ -7,6 +7,7 @@ import numpy as np
 
 from ssanova.fitting.conditioning import loses_rank
 from ssanova.fitting.passes import Passes
+from ssanova.fitting.problem import on
 from ssanova.fitting.search import Point, Search
 from ssanova.fitting.solution import Solution
 
@@ -133,7 +134,9 @@ def _runs_away(passes: Passes, point: Point) -> bool:
     before, after = (
         passes.functions(b) for b in (solution.quadratic.centre, solution.coefficients)
     )
-    resting = np.abs(after - before).max(axis=0) < 0.01
+    resting = passes.problem.by_row(
+        lambda part: np.abs(on(after, part) - on(before, part)).max(axis=0) < 0.01
+    )
     return any(
         loses_rank(design, passes.problem, resting) for design in set(passes.layout.dense.designs)
     )

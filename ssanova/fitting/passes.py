@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, add
 from ssanova.design.batches import Batch, Section
 from ssanova.design.coordinates import Coordinates
 from ssanova.design.design import Design
@@ -17,11 +17,9 @@ from ssanova.design.variables import SHARES
 from ssanova.families import Derivatives
 from ssanova.fitting.elimination import accumulator
 from ssanova.fitting.layout import Layout
-from ssanova.fitting.problem import Problem, Units
+from ssanova.fitting.problem import ByRow, Problem, Sums, Units, on
 from ssanova.fitting.quadratic import Accumulator, Quadratic, recentre
 from ssanova.threads import parallel_map, worker_count
-
-Sums = TypeVar("Sums")
 
 _CACHE_BYTES = 100e6  # evaluated rows beyond this are computed again in each pass
 _PARALLEL_NANOSECONDS = 2e6
@@ -66,7 +64,7 @@ class Passes:
                     earlier._latest,
                 )
             earlier._cache, earlier._latest = {}, None
-        if not self._shares:
+        if problem.in_memory and not self._shares:
             self._share_out()
 
     def with_problem(self, problem: Problem) -> "Passes":
@@ -95,12 +93,30 @@ class Passes:
             if room >= 0:
                 self._cache[block] = None
 
-    def map(self, work: Callable[[Iterator[Chunk]], Sums]) -> list[Sums]:
-        """Give each worker its share of the blocks, and return what each makes of them."""
+    def on(self, part: Problem) -> "Passes":
+        """Return the passes over one part. Parts already run side by side, and are read anew."""
+        if part is self.problem:
+            return self
+        other = copy(self)
+        other.problem = part
+        other._shares = [list(part.blocks(min(each.block_rows for each in self.coordinates)))]
+        return other
+
+    def total(self, work: Callable[..., Sums], *by_row: ByRow) -> Sums:
+        """Sum what `work` makes of each share of the blocks, and of any values by row."""
+
+        def of_part(part: Problem) -> Sums:
+            with np.errstate(invalid="ignore"):
+                return reduce(add, self.on(part).map(work, *(on(each, part) for each in by_row)))
+
+        return self.problem.total(of_part)
+
+    def map(self, work: Callable[..., Sums], *arguments: object) -> list[Sums]:
+        """Give each thread its share of the blocks in memory, and list what each makes of them."""
 
         def run(share: list[Batch]) -> Sums:
             with np.errstate(all="ignore"):  # a wild trial step gives NaN, and is then rejected
-                return work(map(self._chunk, share))
+                return work(map(self._chunk, share), *arguments)
 
         return parallel_map(run, self._shares)
 
@@ -127,28 +143,25 @@ class Passes:
         """Return a block's linear predictors, offsets included."""
         return chunk.section.predictors(expanded, self._offsets)
 
-    def functions(self, working: Floats) -> Floats:
+    def functions(self, working: Floats) -> ByRow:
         """Return each function's value at each row where a unit uses it."""
-        expanded, values = (
-            self.expand(working),
-            np.zeros((len(self.coordinates), self.problem.rows)),
-        )
+        expanded = self.expand(working)
 
-        def work(chunks: Iterator[Chunk]) -> None:
+        def fill(chunks: Iterator[Chunk], values: Floats) -> None:
             for chunk in chunks:
                 chunk.section.batch.scatter(values, self.predictors(chunk, expanded))
 
-        self.map(work)
-        return values
+        def of_part(part: Problem) -> Floats:
+            self.on(part).map(fill, values := np.zeros((len(expanded), part.rows)))
+            return values
 
-    def quadratic(self, centre: Floats, around: Floats | None = None) -> Quadratic:
+        return self.problem.by_row(of_part)
+
+    def quadratic(self, centre: Floats, around: ByRow = None) -> Quadratic:
         """Expand the deviance at `centre`, or `around` the functions of another design."""
         expanded, frame = self.expand(centre), (centre, self.layout, self.coordinates)
-        point = np.concatenate(expanded)
-        if around is None and self._latest and np.array_equal(self._latest[0], point):
-            return self._combine([sums.finish(*frame) for sums in self._latest[1]])
 
-        def work(chunks: Iterator[Chunk]) -> tuple[Accumulator, Quadratic]:
+        def accumulate(chunks: Iterator[Chunk], around: Floats | None) -> Accumulator:
             sums = accumulator(self.layout, self.coordinates)
             for chunk in chunks:
                 eta = self.predictors(chunk, expanded)
@@ -156,16 +169,20 @@ class Passes:
                 found = chunk.derivatives(anchor)
                 found = found if around is None else recentre(found, eta - anchor)
                 sums.add(chunk.section, found, chunk.units.weights)
-            return sums, sums.finish(*frame)
+            return sums
 
-        sums, shares = zip(*self.map(work), strict=True)
-        reusable = self.problem.family.quadratic and self.coordinates[0].square
-        self._latest = (point, sums) if reusable else None
-        return self._combine(shares)
+        problem = self.problem
+        if not (problem.in_memory and problem.family.quadratic and self.coordinates[0].square):
+            total = self.total(lambda *share: accumulate(*share).finish(*frame), around)
+            return self._guarded(total)
+        # Sums in the bases' coordinates also serve any larger design on the same knots.
+        point = np.concatenate(expanded)
+        if not (around is None and self._latest and np.array_equal(self._latest[0], point)):
+            self._latest = point, self.map(accumulate, around)
+        shares = parallel_map(lambda sums: sums.finish(*frame), self._latest[1])
+        return self._guarded(reduce(add, shares))
 
-    def _combine(self, shares: Sequence[Quadratic]) -> Quadratic:
-        with np.errstate(invalid="ignore"):
-            total = reduce(Quadratic.__add__, shares)
+    def _guarded(self, total: Quadratic) -> Quadratic:
         # Far from its estimate the loss may be flat or concave in a shape or a cutpoint. This
         # keeps their steps downhill and near 1 at most, and changes nothing at the solution.
         for at, own in zip(self.layout.dense.extras, self.layout.extras, strict=True):

@@ -1,19 +1,28 @@
 """What is to be fitted, and how it is to be tuned."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
 from ssanova.archive import archived
-from ssanova.arrays import Array, Floats, Indices
+from ssanova.arrays import Array, Floats, Indices, add
 from ssanova.design.batches import Batch
 from ssanova.design.specification import Specification
 from ssanova.design.subsets import Representers
 from ssanova.design.variables import Encoded
 from ssanova.families import Family
+
+Sums = TypeVar("Sums")
+# An array with the row last or, if the rows are not in memory, what computes it on a part of them.
+ByRow: TypeAlias = Any
+
+
+def on(values: ByRow, part: "Problem") -> Array:
+    """Return a part's share of values that are given by row."""
+    return values(part) if callable(values) else values
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,13 @@ class Units:
 
 @dataclass(frozen=True)
 class Problem:
-    """A bound family, the terms of each of its functions, and the data, with the row last."""
+    """A bound family, the terms of each of its functions, and the data, with the row last.
+
+    Code that may meet data which are not `in_memory` reads them only through `total`, `by_row`
+    and `witnesses`. Each hands it problems that are, as parts; here the only part is the whole.
+    """
+
+    in_memory: ClassVar[bool] = True
 
     family: Family
     specifications: tuple[Specification, ...]
@@ -64,11 +79,25 @@ class Problem:
     @cached_property
     def start(self) -> Floats:
         """The constant at which each function starts, net of its offset."""
-        offsets = [
-            sum(np.average(self.encoded[name], weights=self.frequency) for name in each.offsets)
-            for each in self.specifications
-        ]
+        offsets = [sum(map(self._average, each.offsets)) for each in self.specifications]
         return self.family.start(self.y, self.precision * self.frequency) - offsets
+
+    def _average(self, name: str) -> float:
+        return float(np.average(self.encoded[name], weights=self.frequency))
+
+    def total(
+        self, work: Callable[["Problem"], Sums], combine: Callable[[Sums, Sums], Sums] = add
+    ) -> Sums:
+        """Combine what `work` makes of each part."""
+        return work(self)
+
+    def by_row(self, work: Callable[["Problem"], Array]) -> ByRow:
+        """Compute values for each row, which `on` gives back for a part."""
+        return work(self)
+
+    def witnesses(self, choose: Callable[[Encoded], Indices]) -> Encoded:
+        """Return the variables at some rows, among them those that `choose` would pick of all."""
+        return self.encoded
 
     def arguments(self, **changes: Any) -> dict[str, Any]:
         """Return the fields that every kind of problem has, with any changes."""

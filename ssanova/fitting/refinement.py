@@ -19,9 +19,10 @@ from ssanova.fitting.layout import Placed, lay_out
 from ssanova.fitting.newton import Status
 from ssanova.fitting.omitted import completed_axis, is_refined
 from ssanova.fitting.passes import Chunk, Passes
+from ssanova.fitting.problem import ByRow, Problem, on
 from ssanova.fitting.residuals import Residuals
 from ssanova.kernels import Basis, SectionSpace
-from ssanova.kernels.remainder import STAND_INS, Remainder, find_remainder
+from ssanova.kernels.remainder import STAND_INS, Remainder, at_nodes, find_remainder
 from ssanova.kernels.sections import SectionBasis
 
 
@@ -33,71 +34,90 @@ def refine(fit: Fit) -> Fit:
     partial = {placed: axis for placed, axis in axes.items() if axis is not None}
     if not (partial and passes and fit.status is Status.CONVERGED) or fit.exact:
         return fit
-    scores, working = _scores(fit), solution.coefficients
-    found = {p: _remainder(fit, p, axis, scores[p.function]) for p, axis in partial.items()}
+    problem, functions, working = fit.problem, fit.residuals.functions, solution.coefficients
+    found = _remainders(fit, partial)
     norms = np.array([rest.norm for rest in found.values()])
-    weights = norms / solution.penalty[[placed.columns.start for placed in found]]
+    weights = steps = norms / solution.penalty[[placed.columns.start for placed in found]]
     if norms.any():
-        direction = np.zeros_like(scores)
-        for (placed, rest), weight in zip(found.items(), weights, strict=True):
-            direction[placed.function] += weight * rest.feature
-        pull, curvature = _along(passes, fit.residuals.functions, direction)
+        direction = problem.by_row(lambda part: _direction(part, found, steps))
+        pull, slope, curvature = _along(passes, functions, direction)
         response = solution.factorisation.solve(pull)
-        length = (scores * direction).sum() / (curvature + weights @ norms - pull @ response)
+        length = slope / (curvature + weights @ norms - pull @ response)
         working, weights = working - length * response, length * weights
-        functions = passes.functions(working) + length * direction
-        fit = replace(fit, residuals=Residuals(functions, _deviance(fit, functions), {}))
+        within = passes.functions(working)
+        moved = problem.by_row(lambda part: on(within, part) + length * on(direction, part))
+        deviance = problem.total(lambda part: _deviance(part, on(moved, part)))
+        fit = replace(fit, residuals=Residuals(moved, deviance, {}))
     bases = {placed: (partial[placed], rest.basis) for placed, rest in found.items()}
     return replace(fit, refined=_extended(fit, bases, layout.restore(working), weights))
 
 
-def _remainder(fit: Fit, placed: Placed, axis: int, scores: Floats) -> Remainder:
-    design, block = fit.solution.layout.designs[placed.function], placed.block
-    space = cast(SectionSpace, block.term.marginals[axis])
-    basis = cast(SectionBasis, design.term_of(block.term).bases[axis])
-    values = [fit.problem.encoded[name] for name in space.variables]
-    count = int(np.ptp(block.index[axis])) + 1
-    return find_remainder(
-        space, basis, count, values, scores * is_refined(design, block, fit.problem)
-    )
+def _remainders(fit: Fit, axes: Mapping[Placed, int]) -> dict[Placed, Remainder]:
+    problem, designs, functions = fit.problem, fit.solution.layout.designs, fit.residuals.functions
+    spaces = {p: cast(SectionSpace, p.block.term.marginals[axis]) for p, axis in axes.items()}
+    refined = [p for p in axes if is_refined(designs[p.function], p.block, problem)]
+
+    def pooled_scores(part: Problem) -> list[Floats]:
+        scores = _scores(part, on(functions, part))
+        return [at_nodes(spaces[p], part.encoded, scores[p.function]) for p in refined]
+
+    pooled = dict(zip(refined, problem.total(pooled_scores) if refined else [], strict=True))
+    return {
+        placed: find_remainder(
+            spaces[placed],
+            cast(SectionBasis, designs[placed.function].term_of(placed.block.term).bases[axis]),
+            int(np.ptp(placed.block.index[axis])) + 1,
+            pooled.get(placed, 0 * spaces[placed].shares),
+        )
+        for placed, axis in axes.items()
+    }
 
 
-def _scores(fit: Fit) -> Floats:
+def _direction(part: Problem, found: Mapping[Placed, Remainder], weights: Floats) -> Floats:
+    """Return each function's weighted sum of the new features, at each row."""
+    direction = np.zeros((len(part.family.functions), part.rows))
+    for (placed, rest), weight in zip(found.items(), weights, strict=True):
+        if weight:
+            values = [part.encoded[name] for name in placed.block.term.variables]
+            direction[placed.function] += weight * rest.feature(values)
+    return direction
+
+
+def _scores(part: Problem, functions: Floats) -> Floats:
     """Return the weighted score of each function at each row."""
-    problem, functions = fit.problem, fit.residuals.functions
     scores = np.zeros_like(functions)
-    for block in problem.blocks(problem.rows):
-        units, (feeds, slots, _) = problem.units(block), block.wiring
+    for block in part.blocks(part.rows):
+        units, (feeds, slots, _) = part.units(block), block.wiring
         found = units.family.derivatives(units.y, block.gather(functions)).score * units.weights
         for feed, slot, values in zip(feeds, slots, found, strict=True):
             scores[feed, block.members[slot]] += values
     return scores
 
 
-def _deviance(fit: Fit, functions: Floats) -> float:
-    pairs = ((fit.problem.units(block), block) for block in fit.problem.blocks(fit.problem.rows))
+def _deviance(part: Problem, functions: Floats) -> float:
+    pairs = ((part.units(block), block) for block in part.blocks(part.rows))
     return sum(
         float(units.family.derivatives(units.y, block.gather(functions)).deviance @ units.weights)
         for units, block in pairs
     )
 
 
-def _along(passes: Passes, functions: Floats, direction: Floats) -> tuple[Floats, float]:
-    """Return the information between a direction and each feature, and its own."""
+def _along(passes: Passes, functions: ByRow, direction: ByRow) -> tuple[Floats, float, float]:
+    """Return the information between a direction and each feature, its score, and its own."""
 
-    def work(chunks: Iterator[Chunk]) -> tuple[Floats, float]:
-        sums, own = [np.zeros(each.size) for each in passes.coordinates], 0.0
+    def work(chunks: Iterator[Chunk], at: Floats, along: Floats) -> tuple[Floats, float, float]:
+        sums, slope, own = [np.zeros(each.size) for each in passes.coordinates], 0.0, 0.0
         for chunk in chunks:
-            section, move = chunk.section, chunk.section.batch.gather(direction)
-            information = chunk.derivatives(section.batch.gather(functions)).information
-            pulls = np.einsum("jki,ki->ji", information, move) * chunk.units.weights
+            section, move = chunk.section, chunk.section.batch.gather(along)
+            found = chunk.derivatives(section.batch.gather(at))
+            pulls = np.einsum("jki,ki->ji", found.information, move) * chunk.units.weights
+            slope += float((found.score * move).sum(axis=0) @ chunk.units.weights)
             own += float((pulls * move).sum())
             for feed, rows, pull in zip(section.feeds, section.rows, pulls, strict=True):
                 rows.add_sums(sums[feed], pull)
-        return passes.contract(sums), own
+        return passes.contract(sums), slope, own
 
-    pulls, owns = zip(*passes.map(work), strict=True)
-    return np.sum(pulls, axis=0), sum(owns)
+    return passes.total(work, functions, direction)
 
 
 def _extended(

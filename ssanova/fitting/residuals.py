@@ -12,6 +12,7 @@ from ssanova.design.coordinates import Rows
 from ssanova.design.design import TermDesign
 from ssanova.design.terms import Term
 from ssanova.fitting.passes import Chunk, Passes
+from ssanova.fitting.problem import ByRow
 
 _MOST_BINS = 1 << 17
 
@@ -22,7 +23,7 @@ class Residuals:
 
     Attributes
     ----------
-    functions : ndarray of shape (functions, rows)
+    functions : by row, of shape (functions, rows)
         The fitted functions, offsets included.
     spectra : dict
         For each function and term, the residuals' squared cosine transform, with an axis for
@@ -30,7 +31,7 @@ class Residuals:
         the squared score of that product of features; noise gives the dispersion on average.
     """
 
-    functions: Floats
+    functions: ByRow
     deviance: float
     spectra: dict[tuple[int, Term], Floats]
 
@@ -72,13 +73,17 @@ def examine(passes: Passes, working: Floats, with_spectra: bool = True) -> Resid
         and any(len(block.variances) < block.subspace.dimension for block in term.blocks)
         and prod((histogram := _Histogram(term)).shape) <= _MOST_BINS
     }
-    functions = np.zeros((len(layout.designs), passes.problem.rows))
+    kept = passes.problem.in_memory
+    functions = (
+        np.zeros((len(expanded), passes.problem.rows)) if kept else passes.functions(working)
+    )
 
     def work(chunks: Iterator[Chunk]) -> tuple[float, list[Floats]]:
         deviance, sums = 0.0, [np.zeros((2, prod(h.shape))) for h in histograms.values()]
         for chunk in chunks:
             section, eta = chunk.section, passes.predictors(chunk, expanded)
-            section.batch.scatter(functions, eta)
+            if kept:
+                section.batch.scatter(functions, eta)
             found, weights = chunk.derivatives(eta), chunk.units.weights
             deviance += float(found.deviance @ weights)
             for j, (feed, rows) in enumerate(zip(section.feeds, section.rows, strict=True)):
@@ -89,9 +94,8 @@ def examine(passes: Passes, working: Floats, with_spectra: bool = True) -> Resid
                         total += [np.bincount(bins, each, total.shape[1]) for each in terms]
         return deviance, sums
 
-    deviances, shares = zip(*passes.map(work), strict=True)
+    deviance, sums = passes.total(work)
     spectra = {
-        key: histogram.spectrum(np.sum([share[number] for share in shares], axis=0))
-        for number, (key, histogram) in enumerate(histograms.items())
+        key: h.spectrum(each) for (key, h), each in zip(histograms.items(), sums, strict=True)
     }
-    return Residuals(functions, sum(deviances), spectra)
+    return Residuals(functions, deviance, spectra)

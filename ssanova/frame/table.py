@@ -111,7 +111,17 @@ def _single_column_table(column: Any, name: str) -> Any:
     return {name: column.to_pandas()}
 
 
+def is_partitioned(data: Any) -> bool:
+    """Tell whether data are a Dask DataFrame, without importing Dask."""
+    return hasattr(type(data), "map_partitions") and data.ndim == 2
+
+
 def _from_other_library(data: Any) -> Any:
+    if is_partitioned(data):
+        raise DataError(
+            "A Dask DataFrame can be fitted only by SSANOVA, and used only by predict and "
+            "get_prediction. Bring it into memory with .compute()."
+        )
     import narwhals as nw
 
     table = nw.from_native(data, pass_through=True)

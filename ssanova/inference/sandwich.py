@@ -10,7 +10,8 @@ from ssanova.arrays import Floats, Indices
 from ssanova.design.batches import Batch, Section
 from ssanova.design.levels import feature_coordinates
 from ssanova.fitting.fit import Fit
-from ssanova.fitting.problem import Problem
+from ssanova.fitting.layout import Layout
+from ssanova.fitting.problem import ByRow, Problem, on
 
 _BLOCK = 2048
 
@@ -32,14 +33,31 @@ class Sandwich(NamedTuple):
     clusters: float
 
 
-def estimate_sandwich(fit: Fit, clusters: Indices | None, counts: Floats) -> Sandwich:
+def estimate_sandwich(fit: Fit, clusters: Indices | None, counts: ByRow) -> Sandwich:
     """Sum the outer products of each cluster's score, or without `clusters` of each observation's.
 
     `counts` are the frequency weights. The small-sample factor is that of Stata and statsmodels.
     """
-    problem, layout = fit.problem, fit.solution.layout
-    factorisation = fit.solution.factorisation
-    root = layout.restore(np.hstack([factorisation.root, factorisation.own]))
+    solution, layout, functions = fit.solution, fit.solution.layout, fit.residuals.functions
+    root = layout.restore(np.hstack([solution.factorisation.root, solution.factorisation.own]))
+    meats, observations = fit.problem.total(
+        lambda part: _meats(part, layout, root, on(functions, part), clusters, on(counts, part))
+    )
+    groups = observations if clusters is None else float(clusters.max() + 1)
+    factor = groups / (groups - 1) * (observations - 1) / max(observations - solution.edf, 1)
+    back = solve_triangular(solution.factorisation.root[layout.kept], np.eye(layout.dense.size))
+    return Sandwich(factor * meats[0], groups / (groups - 1) * back.T @ meats[1] @ back, groups)
+
+
+def _meats(
+    problem: Problem,
+    layout: Layout,
+    root: Floats,
+    functions: Floats,
+    clusters: Indices | None,
+    counts: Floats,
+) -> tuple[Floats, float]:
+    """Return the sums from plain and from leave-one-out residuals, and the observations."""
     roots = [root[span] for span in layout.spans]
     coordinates = {design: feature_coordinates(design) for design in layout.designs}
     meats = np.zeros((2, layout.dense.size, layout.dense.size))
@@ -48,7 +66,7 @@ def estimate_sandwich(fit: Fit, clusters: Indices | None, counts: Floats) -> San
         sums = np.zeros((2, high - low, layout.dense.size))
         for block in blocks:
             units, first = problem.units(block), block.members[0]
-            found = units.family.derivatives(units.y, block.gather(fit.residuals.functions))
+            found = units.family.derivatives(units.y, block.gather(functions))
             weights = units.weights / (np.sqrt(counts[first]) if clusters is None else 1)
             loadings = Section(block, problem.encoded, layout.designs, coordinates).times(roots)
             scores = np.einsum(
@@ -59,11 +77,7 @@ def estimate_sandwich(fit: Fit, clusters: Indices | None, counts: Floats) -> San
             np.add.at(sums[0], labels[first] - low, scores)
             np.add.at(sums[1], labels[first] - low, scores / spare[:, None])
         meats += sums.swapaxes(1, 2) @ sums
-    observations = float(sum(counts[batch.members[0]].sum() for batch in problem.batches))
-    groups = observations if clusters is None else float(labels.max() + 1)
-    factor = groups / (groups - 1) * (observations - 1) / max(observations - fit.solution.edf, 1)
-    back = solve_triangular(fit.solution.factorisation.root[layout.kept], np.eye(layout.dense.size))
-    return Sandwich(factor * meats[0], groups / (groups - 1) * back.T @ meats[1] @ back, groups)
+    return meats, float(sum(counts[batch.members[0]].sum() for batch in problem.batches))
 
 
 def _by_cluster(problem: Problem, labels: Indices) -> Iterator[tuple[int, int, list[Batch]]]:

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import comb
@@ -201,6 +201,11 @@ class Marginal(ABC):
     @abstractmethod
     def accepts(cls, covariates: Sequence[Covariate]) -> bool:
         """Tell whether the space is defined on this number and kind of covariates."""
+
+    @classmethod
+    def fold(cls, values: Array, low: float, options: Mapping[str, Any]) -> Array:
+        """Move values, of which none is below `low`, onto the least that mean the same."""
+        return values
 
     @abstractmethod
     def basis(self, size: int) -> Basis:

@@ -25,18 +25,23 @@ def thin(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Pool close points at their means until few are left. An isolated one stays as it is."""
     if len(points) <= _MOST_NODES:
         return points, weights
+    order, first = neighbourhoods(points, _MOST_NODES)
+    masses = np.add.reduceat(weights[order], first)
+    return np.add.reduceat((points * weights[:, None])[order], first) / masses[:, None], masses
+
+
+def neighbourhoods(points: Floats, count: int) -> tuple[Indices, Indices]:
+    """Order points in about `count` runs of close ones; return the order and where each starts."""
     from scipy.spatial import cKDTree
 
-    tree = cKDTree(points, leafsize=-(-3 * len(points) // (2 * _MOST_NODES)), balanced_tree=False)
+    tree = cKDTree(points, leafsize=-(-3 * len(points) // (2 * count)), balanced_tree=False)
     nodes, starts = [tree.tree], []
     for node in nodes:
         if node.split_dim < 0:
             starts.append(node.start_idx)
         else:
             nodes += [node.lesser, node.greater]
-    weights, first = weights[tree.indices], np.sort(starts)
-    masses = np.add.reduceat(weights, first)
-    return np.add.reduceat(points[tree.indices] * weights[:, None], first) / masses[:, None], masses
+    return tree.indices, np.sort(starts)
 
 
 class Spread:

@@ -1,6 +1,6 @@
 """What a basis of kernel sections leaves out: its effect on the fit, and its variance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ssanova.archive import archived
-from ssanova.arrays import Array, Floats
+from ssanova.arrays import Array, Floats, Indices
 from ssanova.kernels.base import Basis, Local
 from ssanova.kernels.functions import Kernel
 from ssanova.kernels.radial import squared_distances
@@ -156,26 +156,45 @@ class CompletedBasis(Basis):
 
 
 class Remainder(NamedTuple):
-    """A completed basis, its new feature at the rows, and the norm of the sum that it scales."""
+    """A completed basis, the norm of the sum that its new feature scales, and that at the nodes."""
 
     basis: CompletedBasis
-    feature: Floats
     norm: float
+    at_nodes: Floats
+
+    def feature(self, values: Sequence[Array]) -> Floats:
+        """Evaluate the new feature at rows, which unless they were pooled are nodes."""
+        base, nodes, column = self.basis.base, self.basis.nodes, self.basis.rotation[:, -1]
+        (points,), free = base.embedding.jet([values]), len(self.basis.projected)
+        if (nodes[owners := _nearest(nodes, points)] == points).all():
+            return self.at_nodes[owners]
+        weights = np.append(self.basis.weights[:, 0] * column[-1], column[free:-1])
+        sums = _combine_in_threads(base.kernel, np.vstack([nodes, base.knots]), weights, points)
+        return column[:free] @ monomials([points], base.order)[0] + sums
+
+
+def _nearest(nodes: Floats, points: Floats) -> Indices:
+    from scipy.spatial import cKDTree
+
+    return cKDTree(nodes).query(points)[1]
+
+
+def at_nodes(space: SectionSpace, encoded: Mapping[str, Array], scores: Floats) -> Floats:
+    """Sum the rows' scores at their nearest nodes."""
+    (points,) = space.embedding.jet([[encoded[name] for name in space.variables]])
+    return np.bincount(_nearest(space.nodes, points), scores, len(space.nodes)).astype(float)
 
 
 def find_remainder(
-    space: SectionSpace, basis: SectionBasis, count: int, values: Sequence[Array], scores: Floats
+    space: SectionSpace, basis: SectionBasis, count: int, totals: Floats
 ) -> Remainder:
-    """Sum the rows' sections times their scores, and take out the first `count` features.
+    """Sum the nodes' sections times their scores, and take out the first `count` features.
 
     If nothing is left, as when the scores are zero, the new feature and its norm are zero.
     """
-    from scipy.spatial import cKDTree
-
-    (points,), nodes, roots = basis.embedding.jet([values]), space.nodes, np.sqrt(space.shares)
-    owners, (orthonormal, free) = cKDTree(nodes).query(points)[1], space.polynomials(roots)
-    totals = np.bincount(owners, scores, len(nodes)).astype(float)
-    totals -= roots * (orthonormal @ (totals / roots @ orthonormal))
+    nodes, roots = space.nodes, np.sqrt(space.shares)
+    orthonormal, free = space.polynomials(roots)
+    totals = totals - roots * (orthonormal @ (totals / roots @ orthonormal))
     weights = np.column_stack([totals, roots[:, None] * orthonormal @ free.T])
     sums = _combine_in_threads(basis.kernel, nodes, weights, nodes)
     kept, coordinates = basis.rotation[:, : len(free) + count], basis.coordinates(nodes)
@@ -198,14 +217,7 @@ def find_remainder(
         np.column_stack([np.pad(kept, ((0, 1), (0, 0))), column]),
         np.append(basis.variances[: kept.shape[1]], [space.shares @ feature**2] * (1 + STAND_INS)),
     )
-    completed = completed.surveyed(space.scatter(_CANDIDATES))
-    if not norm or (nodes[owners] == points).all():
-        return Remainder(completed, feature[owners], norm)
-    knots, both = np.vstack([nodes, basis.knots]), np.append(totals / norm, column[len(free) : -1])
-    polynomial = column[: len(free)] @ monomials([points], basis.order)[0]
-    return Remainder(
-        completed, polynomial + _combine_in_threads(basis.kernel, knots, both, points), norm
-    )
+    return Remainder(completed.surveyed(space.scatter(_CANDIDATES)), norm, feature)
 
 
 def _paces(knots: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Splines of order m: free polynomials, and a smooth part normed by the integral of f^(m)^2."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import pairwise
 from math import ceil
@@ -78,7 +78,7 @@ class Spline(Marginal):
         ends = None if domain is None else self._read_domain(domain, low, high)
         if period is not None:
             period = self._read_period(period, ends or (low, high), ends is None)
-            values = low + (values - low + 1e-9 * period) % period - 1e-9 * period
+            values = self.fold(values, low, {"period": period})
             low, high, ends = float(values.min()), float(values.max()), None
             margin = (period - (high - low)) / 2
             if high - low <= rounding:
@@ -92,6 +92,13 @@ class Spline(Marginal):
         self._support = Support((nodes - self._centre) / self._span, weights)
         order, self.dial = choose_order(label, m, (2, 1, 3), len(nodes))
         self._set_order(order)
+
+    @classmethod
+    def fold(cls, values: Floats, low: float, options: Mapping[str, Any]) -> Floats:
+        period = options.get("period")
+        if not (isinstance(period, int | float | np.number) and 0 < period < np.inf):
+            return values
+        return low + np.mod(values - low + 1e-9 * period, period) - 1e-9 * period
 
     def _read_domain(self, domain: Any, low: float, high: float) -> tuple[float, float]:
         readers = {Dates: pd.DatetimeIndex, Durations: pd.TimedeltaIndex}

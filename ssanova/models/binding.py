@@ -1,50 +1,29 @@
 """From a formula, a table and a family to a problem that can be fitted."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Array, Floats
 from ssanova.design.batches import Batch
 from ssanova.design.encoder import Encoder
 from ssanova.design.regions import Nodes, Regions
-from ssanova.design.sample import Sample, draw_sample
-from ssanova.design.specification import Binder, label_columns
-from ssanova.design.variables import columns_read_by, evaluate_where_present
-from ssanova.errors import DataError, FormulaError, SSANOVAError, listing, unknown
-from ssanova.families import Family, Response
-from ssanova.fitting.problem import Problem
+from ssanova.design.sample import Sample
+from ssanova.design.specification import Binder, Specification
+from ssanova.design.variables import Encoded
+from ssanova.errors import DataError, SSANOVAError, listing
+from ssanova.families import Response
+from ssanova.fitting.problem import ByRow, Problem
 from ssanova.fitting.serial import SerialProblem
-from ssanova.formula.parser import Formula, parse_formula, survives
-from ssanova.frame.coding import learn_coding
+from ssanova.formula.parser import Formula, survives
 from ssanova.frame.table import Table
-from ssanova.kernels import Linear, keywords
+from ssanova.kernels import Linear
 from ssanova.models.correlation import AR1
+from ssanova.models.reading import Formulas, Options, Reader
 from ssanova.threads import serial_blas
-
-Formulas = dict[str | None, Formula]  # the model's own has the key None
-
-
-@dataclass(frozen=True)
-class Options:
-    """What a model is told besides its formula and data.
-
-    Attributes
-    ----------
-    by_row : mapping
-        The weights and clusters that were given, each a column's name or an array.
-    """
-
-    family: Family
-    by_row: Mapping[str, Any]
-    measure: str
-    missing: str
-    context: Mapping[str, Any]
-    correlation: AR1 | None
-    over: Regions | None
 
 
 @dataclass(frozen=True)
@@ -82,11 +61,27 @@ class Binding:
     idle: list[str]
 
     @property
+    def counts(self) -> ByRow:
+        """The frequency weights."""
+        return self.sample.counts
+
+    @property
     def nobs(self) -> float:
         """The number of independent observations, counting frequency weights."""
-        counts = self.sample.weights.get("freq_weights", np.broadcast_to(1.0, self.problem.rows))
-        total = float(sum(counts[batch.members[0]].sum() for batch in self.problem.batches))
-        return int(total) if total.is_integer() else total
+        return whole(sum(self.counts[batch.members[0]].sum() for batch in self.problem.batches))
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What the family says about the response."""
+        return self.problem.family.describe(self.problem.y, self.problem.precision * self.counts)
+
+    def distribution(self, name: str) -> tuple[Array, Floats | None]:
+        """Return the encoded values of a column or a computed variable, and their weights."""
+        return self.encoder.along(name, self.points.columns), self.points.frequency
+
+    def by_row(self, work: Callable[[Problem, Sample], Any]) -> Any:
+        """Return the column or table that `work` makes of the rows; of partitions, lazily."""
+        return work(self.problem, self.sample)
 
     def with_constants(self, terms: pd.DataFrame) -> pd.DataFrame:
         """Add to a table by term a row of zeros for each term that was left out."""
@@ -104,10 +99,14 @@ class Binding:
         return notes + [f"Left out as constant: {listing(self.constants)}."] * bool(self.constants)
 
 
+def whole(count: float) -> float:
+    """Return a count as an int if it is one."""
+    return int(count) if float(count).is_integer() else float(count)
+
+
 def bind(formulas: Formulas, table: Table, options: Options, skips_constants: bool) -> Binding:
     """Read the rows that a model uses, and learn its variables and function spaces."""
-    sample, response = _read(formulas, options.family, table, options)
-    family, frequency = response.family, sample.frequency
+    sample, response = Reader.of(formulas, table, options).read(table)
     over = options.over.resolving(sample.columns) if options.over else None
     nodes = over.nodes(sample.columns) if over else None
     points = _at_nodes(sample, nodes) if nodes else sample
@@ -118,40 +117,52 @@ def bind(formulas: Formulas, table: Table, options: Options, skips_constants: bo
     kept = set(formulas[None].expressions) if constants else ()
     with serial_blas():
         bound = {terms: binder.bind(each) for terms, each in formulas.items()}
-    encoded = nodes.fold(binder.encoded) if nodes else binder.encoded
-    ones = np.broadcast_to(1.0, len(sample.index))
-    precision = sample.weights.get("var_weights", ones)
-    if response.precision is not None:
-        precision = precision * response.precision
-    problem = Problem(
-        family,
-        tuple(bound[function.terms] for function in family.functions),
-        encoded,
-        response.y,
-        precision,
-        ones if frequency is None else frequency,
-        family.arrange(len(ones), {name: sample.columns[name] for name in family.columns}, encoded),
-    )
+    problem = pose(sample, response, nodes.fold(binder.encoded) if nodes else binder.encoded, bound)
     _check_units(sample, problem.batches)
     if options.correlation:
         problem = _with_correlation(problem, sample, options.correlation)
-    used = dict.fromkeys(column for each in binder.variables.values() for column in each.columns)
-    codings = {name: learn_coding(points.columns[name]) for name in used}
-    lines = [m.label for m in bound[None].marginals if isinstance(m, Linear) and m.label in codings]
-    bare = all(f.arguments[0].column and not f.keyword for f in formulas[None].factors)
     return Binding(
         sample,
         points,
         over,
         problem,
-        Encoder(binder.variables, codings, options.context),
-        lines,
-        bare and bool(lines),
-        [r.text for r in formulas[None].responses],
-        binder.spellings,
-        [each.text for each in constants if each not in kept],
-        [":".join(factor.label for factor in term) for term in idle],
+        **describe(formulas[None], bound[None], binder),
+        constants=[each.text for each in constants if each not in kept],
+        idle=[":".join(factor.label for factor in term) for term in idle],
     )
+
+
+def pose(
+    sample: Sample, response: Response, encoded: Encoded, bound: Mapping[str | None, Specification]
+) -> Problem:
+    """Put together the problem of some rows, given the terms of each formula."""
+    family, ones = response.family, np.broadcast_to(1.0, len(sample.index))
+    precision = sample.weights.get("var_weights", ones)
+    return Problem(
+        family,
+        tuple(bound[function.terms] for function in family.functions) if bound else (),
+        encoded,
+        response.y,
+        precision if response.precision is None else precision * response.precision,
+        ones if sample.frequency is None else sample.frequency,
+        family.arrange(len(ones), {name: sample.columns[name] for name in family.columns}, encoded),
+    )
+
+
+def describe(formula: Formula, bound: Specification, binder: Binder) -> dict[str, Any]:
+    """Return the fields of a `Binding` that tell what the formula turned out to mean."""
+    encoder = binder.encoder()
+    lines = [
+        m.label for m in bound.marginals if isinstance(m, Linear) and m.label in encoder.codings
+    ]
+    bare = all(f.arguments[0].column and not f.keyword for f in formula.factors)
+    return {
+        "encoder": encoder,
+        "bare_lines": lines,
+        "all_bare": bare and bool(lines),
+        "responses": [response.text for response in formula.responses],
+        "spellings": binder.spellings,
+    }
 
 
 def _at_nodes(sample: Sample, nodes: Nodes) -> Sample:
@@ -175,70 +186,6 @@ def _with_correlation(problem: Problem, sample: Sample, correlation: AR1) -> Pro
         if (apart & np.isfinite(timeline.gaps[1:])).any():
             raise DataError("Each series must lie within one cluster.")
     return SerialProblem.of(problem, timeline, correlation.rho)
-
-
-def parse(formula: str, table: Table, options: Options) -> Formulas:
-    """Parse the model's formula and its family's own."""
-    family = options.family
-    taken = {*family.columns, *(name for name in options.by_row.values() if isinstance(name, str))}
-    taken |= {*(options.correlation.groups if options.correlation else ())}
-    taken |= {*(options.over.columns if options.over else ())}
-    main = parse_formula(formula, keywords(), [name for name in table.names if name not in taken])
-    if not main.responses:
-        raise FormulaError(f"The formula {formula!r} needs a response, as in 'y ~ s(x)'.")
-    if len(set(main.responses)) < len(main.responses):
-        raise FormulaError(f"The formula {formula!r} names a response twice.")
-    if family.needs_intercept and () not in main.terms:
-        main = replace(main, terms=((), *main.terms))
-    if family.symmetric and main.offsets:
-        raise FormulaError(
-            "An offset that is added to every class cancels out. Choose a base class, as in "
-            "Multinomial(base=...), and it is added to the log odds of the others."
-        )
-    taken |= {name for response in main.responses for name in response.names}
-    spare = [name for name in table.names if name not in taken]
-    formulas: Formulas = {None: main}
-    formulas |= {text: parse_formula(text, keywords(), spare) for text in family.formulas}
-    for factor in (factor for each in formulas.values() for factor in each.factors):
-        if set(factor.arguments) & set(main.responses):
-            raise FormulaError(f"{factor.label} uses the response to predict itself.")
-    return formulas
-
-
-def _read(
-    formulas: Formulas, family: Family, table: Table, options: Options
-) -> tuple[Sample, Response]:
-    """Choose the rows, and bind the family to their responses."""
-    responses, context = formulas[None].responses, options.context
-    inputs = [expression for each in formulas.values() for expression in each.expressions]
-    covariates, labels = columns_read_by(inputs, table, context), [*family.columns]
-    required = [*covariates, *labels]
-    if serial := options.correlation:
-        required += [serial.time, *serial.groups]
-        labels += [name for name in serial.groups if name not in covariates]
-    if over := options.over:
-        unused = [name for name in over.variables if name not in covariates]
-        absent = [name for name in covariates if name not in (*table.names, *over.variables)]
-        if unused and absent:
-            raise FormulaError("In over=: " + unknown("covariate", unused[0], absent))
-        if serial and serial.time in over.variables:
-            raise SSANOVAError(f"{serial.time!r} varies within a row. Use one end as the time.")
-        required = [*(name for name in required if name not in over.variables), *over.columns]
-        labels += over.labelled
-    measured = [name for name in columns_read_by(responses, table, context) if name not in required]
-    labelled = {*label_columns(formulas.values(), context), *labels}
-    if family.labelled:
-        labelled |= {response.column for response in responses if response.column in measured}
-    optional = measured if family.partial else []
-    sample = draw_sample(
-        table, [*measured, *required], labelled, optional, options.by_row, options.missing
-    )
-    while True:
-        values = {r.text: evaluate_where_present(r, sample.columns, context) for r in responses}
-        response = family.bind(values, {name: sample.columns[name] for name in family.columns})
-        if response.precision is None or response.precision.all():
-            return sample, response
-        sample = sample.keeping(response.precision > 0)
 
 
 def _check_units(sample: Sample, batches: list[Batch]) -> None:

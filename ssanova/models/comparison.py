@@ -65,7 +65,7 @@ def _checked(fit: Any) -> SSANOVAResults:
 
 
 def _same_rows(one: SSANOVAResults, other: SSANOVAResults) -> bool:
-    if not (one.model._has_data and other.model._has_data):
+    if not all(fit.model._has_data and fit.model._problem.in_memory for fit in (one, other)):
         return True
     first, second = (fit.model._binding.sample.index for fit in (one, other))
     return bool(first.isin(second).all() and second.isin(first).all())

@@ -50,19 +50,22 @@ class CoreResults(Immutable):
         """Solve again, for results that were loaded and need more than their file holds."""
         return self.model._solve(self._tuning)
 
+    def _read_rows(self) -> tuple[Statistics, Sandwich | None]:
+        """Make the passes that a summary needs, while the cluster that holds the data is up."""
+        return self._statistics, self._sandwich
+
     @cached_property
     def _sandwich(self) -> Sandwich | None:
         if not self.model._is_robust:
             return None
-        sample, problem = self.model._binding.sample, self.model._problem
+        sample = self.model._binding.sample
         clusters = (
             None
             if sample.clusters is None
             else np.unique(sample.clusters.codes, return_inverse=True)[1]
         )
-        counts = sample.weights.get("freq_weights", np.ones(problem.rows))
         with serial_blas():
-            return estimate_sandwich(self._fit, clusters, counts)
+            return estimate_sandwich(self._fit, clusters, self.model._binding.counts)
 
     @cached_property
     def _statistics(self) -> Statistics:

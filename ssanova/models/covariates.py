@@ -9,7 +9,6 @@ import numpy as np
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats
 from ssanova.design.encoder import Encoder
-from ssanova.design.variables import SHARES, node_name
 from ssanova.frame.coding import Coding, Labels
 from ssanova.frame.columns import Values
 from ssanova.models.model import Model
@@ -46,10 +45,7 @@ class Covariates:
 
     def coding(self, name: str) -> Coding:
         """Return how to treat a column; one that is ever used as a factor has its levels."""
-        for variable in self.encoder.variables.values():
-            if variable.expression.column == name and isinstance(variable.coding, Labels):
-                return variable.coding
-        return self.encoder.coding(name)
+        return self.encoder.axis_coding(name)
 
     def is_labels(self, name: str) -> bool:
         """Tell whether a column or variable holds labels."""
@@ -63,11 +59,7 @@ class Covariates:
         return found.columns[0] if plain else variable
 
     def _observed(self, name: str) -> Array:
-        binding = self.model._binding
-        if name in self.encoder.codings:
-            return self.coding(name).encode(binding.points.columns[name], name)
-        encoded = binding.problem.encoded
-        return encoded[node_name(name)].ravel() if SHARES in encoded else encoded[name]
+        return self.encoder.along(name, self.model._binding.points.columns)
 
     def _recall(self, compute: Callable[..., Any], *arguments: Any) -> Any:
         """Compute a summary once; give None if it is not known and the data are gone."""
@@ -81,7 +73,7 @@ class Covariates:
         return self._recall(self._extent, name)
 
     def _extent(self, name: str) -> Extent:
-        values, frequency = self._observed(name), self.model._binding.points.frequency
+        values, frequency = self.model._binding.distribution(name)
         low, high, shares = values.min(), values.max(), np.array([0.25, 0.5, 0.75])
         if self.is_labels(name):
             quartiles = np.full(3, np.bincount(values, frequency).argmax(), dtype=float)

@@ -5,7 +5,9 @@ import numpy as np
 from ssanova.arrays import Indices
 from ssanova.design.nesting import grouping_of, parents_of
 from ssanova.design.specification import Specification
+from ssanova.design.variables import Encoded
 from ssanova.errors import DataError
+from ssanova.fitting.engine import grouping_rows
 from ssanova.fitting.fit import Fit
 from ssanova.fitting.problem import Problem, Tuning
 from ssanova.kernels import Contrasts
@@ -13,14 +15,15 @@ from ssanova.kernels import Contrasts
 
 def check_random_intercepts(problem: Problem, tuning: Tuning) -> None:
     """Refuse tuned intercepts that repeat a fixed factor, each other or the residuals."""
+    encoded = grouping_rows(problem)
     for function, bound in zip(problem.family.functions, problem.specifications, strict=True):
         seen: dict[str, Indices] = {}
         for term in bound.terms:
             factor, first = grouping_of(term), term.subspaces[0]
             intercept = sum(part.first > 0 for part in first.parts) == 1
             if factor and intercept and function.qualify(first.label) not in tuning.fixed:
-                cells = factor.cells(problem.encoded)
-                if rival := _rival(cells, seen, bound, problem, tuning):
+                cells = factor.cells(encoded)
+                if rival := _rival(cells, seen, bound, encoded) or _noise(cells, problem, tuning):
                     raise DataError(
                         f"The intercepts of {term.label} cannot be told from {rival}, so their "
                         "variance cannot be estimated. Remove one of the two."
@@ -28,23 +31,22 @@ def check_random_intercepts(problem: Problem, tuning: Tuning) -> None:
                 seen[term.label] = cells
 
 
-def _rival(
-    cells: Indices, seen: dict[str, Indices], bound: Specification, problem: Problem, tuning: Tuning
-) -> str:
+def _rival(cells: Indices, seen: dict[str, Indices], bound: Specification, encoded: Encoded) -> str:
     for term in bound.terms:
         alone = term.marginals[0] if len(term.marginals) == 1 else None
-        if (
-            isinstance(alone, Contrasts)
-            and parents_of(alone.cells(problem.encoded), cells) is not None
-        ):
+        if isinstance(alone, Contrasts) and parents_of(alone.cells(encoded), cells) is not None:
             return f"the fixed effects of {term.label}"
     for label, other in seen.items():
         if other.max() == cells.max() and parents_of(other, cells) is not None:
             return f"those of {label}, which has the same groups"
-    single = cells.max() + 1 >= problem.observations and not np.ptp(problem.precision)
-    if single and problem.family.quadratic and tuning.scale is None:
-        return "the residuals, since each level has one row"
     return ""
+
+
+def _noise(cells: Indices, problem: Problem, tuning: Tuning) -> str:
+    if cells.max() + 1 < problem.observations or not problem.family.quadratic or tuning.scale:
+        return ""
+    weights = problem.total(lambda part: np.unique(part.precision), np.union1d)
+    return "the residuals, since each level has one row" if len(weights) == 1 else ""
 
 
 def check_residual_variance(fit: Fit) -> None:

@@ -1,18 +1,22 @@
 """What every model of a formula and a table has."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from ssanova.design.regions import Regions
 from ssanova.errors import SSANOVAError, check_choice
 from ssanova.families import Family
 from ssanova.families.base import resolve_family
 from ssanova.fitting.problem import Problem
-from ssanova.frame.table import Table
-from ssanova.models.binding import Binding, Formulas, Options, bind, parse
+from ssanova.frame.partitions import Partitions
+from ssanova.frame.table import Table, is_partitioned
+from ssanova.models.binding import Binding, bind
 from ssanova.models.correlation import AR1
+from ssanova.models.partitioned import survey
+from ssanova.models.reading import Formulas, Options, parse
 
 
 class Model:
@@ -25,6 +29,7 @@ class Model:
     """
 
     _skips_constants: ClassVar[bool] = False  # or refuses a covariate that does not vary
+    _reduces_over_rows: ClassVar[bool] = False
     _saved: ClassVar[tuple[str, ...]] = ()  # attributes of its own that a file must hold
 
     def _set_up(
@@ -47,6 +52,13 @@ class Model:
         self._options = Options(
             resolve_family(family), by_row, measure, missing, dict(context or {}), correlation, over
         )
+        if is_partitioned(data):
+            if not self._reduces_over_rows:
+                raise SSANOVAError(
+                    f"{type(self).__name__} cannot be fitted to a Dask DataFrame; only SSANOVA "
+                    "can. Bring the data, or a sample of them, into memory with .compute()."
+                )
+            data = Partitions(data)
         self._table: Table | None = data if isinstance(data, Table) else Table(data)
         self.family: Family = self._problem.family
         self._options = replace(self._options, over=self._binding.over)
@@ -65,7 +77,23 @@ class Model:
 
     @cached_property
     def _binding(self) -> Binding:
-        return bind(self._parse(), self._require_table(), self._options, self._skips_constants)
+        if isinstance(table := self._require_table(), Partitions):
+            return survey(self._parse(), table, self._options)
+        return bind(self._parse(), table, self._options, self._skips_constants)
+
+    def _require_memory(self, what: str) -> None:
+        if isinstance(self._table, Partitions):
+            raise SSANOVAError(
+                f"{what} needs all the rows in memory, and the data are a Dask DataFrame. Fit a "
+                "sample of them, as in update(data=data.sample(frac=0.01).compute())."
+            )
+
+    def _without_data(self) -> Self:
+        """Return a copy that is light enough to send to other processes."""
+        model = copy(self)
+        vars(model).pop("_binding", None)
+        model._table, model._options = None, replace(self._options, by_row={})
+        return model
 
     def _parse(self) -> Formulas:
         return parse(self.formula, self._require_table(), self._options)

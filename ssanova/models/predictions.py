@@ -6,12 +6,11 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-import pandas as pd
-
 from ssanova.inference.posterior import Posterior, build_prior
 from ssanova.models import contrasts, effects, integrals
 from ssanova.models.core import CoreResults
 from ssanova.models.covariates import Covariates
+from ssanova.models.partitioned.lazy import LazyEstimate, is_lazy, lazily
 from ssanova.models.predictor import Predictor
 from ssanova.report.estimate import Estimate
 
@@ -45,8 +44,12 @@ class Functionals(ABC):
         -------
         pandas.Series, or pandas.DataFrame for a vector response
             One value for each row, with the table's index; NaN where a covariate is missing.
+            For a Dask DataFrame, the same as a lazy Dask collection.
         """
-        return self._predictor.for_rows(new, random).predict(new, which)
+        predictor = self._predictor.for_rows(new, random)
+        if is_lazy(predictor, new):
+            return lazily(predictor, new, lambda light, rows: light.predict(rows, which))
+        return predictor.predict(new, which)
 
     def get_prediction(
         self,
@@ -56,7 +59,7 @@ class Functionals(ABC):
         *,
         var_weights: Any = None,
         random: bool = True,
-    ) -> Estimate:
+    ) -> Any:
         """Predict with standard errors and intervals.
 
         Parameters
@@ -75,17 +78,13 @@ class Functionals(ABC):
         Returns
         -------
         Estimate
-            Its ``summary_frame()`` has one row for each row of `new`.
+            Its ``summary_frame()`` has one row for each row of `new`. For a Dask DataFrame that is
+            lazy, and is all that the estimate offers.
         """
         predictor = self._predictor.for_rows(new, random)
-        components = predictor.whole if terms is None else predictor.select(terms)
-        target = predictor.target(which or ("mean" if terms is None else "linear"))
-        grid = predictor.rows(new, components)
-        computed = predictor.compute(*predictor.evaluation(components, target, grid))
-        estimate = Estimate(pd.DataFrame(index=grid.index), target.quantity, computed)
-        if terms is None and target.which == "mean":
-            return predictor.with_observations(estimate, grid, new, var_weights)
-        return estimate
+        if is_lazy(predictor, new):
+            return LazyEstimate(predictor, new, which, terms, var_weights)
+        return predictor.prediction(new, which, terms, var_weights)
 
     def component(self, term: str, at: Any = None) -> Estimate:
         """Return one component of the decomposition, on the link scale.
@@ -116,6 +115,8 @@ class Functionals(ABC):
             Hold the other covariates, with a curve for each level of an interacting factor; or
             leave them as they are in each row of the data, and average over the rows.
         """
+        if others == "average":
+            self._predictor.covariates.model._require_memory("others='average'")
         return effects.effect(self._predictor.naming(variables, at), variables, at, which, others)
 
     def contrast(

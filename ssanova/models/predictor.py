@@ -97,6 +97,17 @@ class Predictor:
         values = target.quantity.scale.inverse(computed.values)
         return labelled(values, target.quantity.outcomes, grid.index)
 
+    def prediction(self, new: Any, which: str | None, terms: Any, var_weights: Any) -> Estimate:
+        """Return the estimate of a quantity, or of a sum of terms, at each row of a table."""
+        components = self.whole if terms is None else self.select(terms)
+        target = self.target(which or ("mean" if terms is None else "linear"))
+        grid = self.rows(new, components)
+        computed = self.compute(*self.evaluation(components, target, grid))
+        estimate = Estimate(pd.DataFrame(index=grid.index), target.quantity, computed)
+        if terms is None and target.which == "mean":
+            return self.with_observations(estimate, grid, new, var_weights)
+        return estimate
+
     @cached_property
     def columns(self) -> list[str]:
         """The columns that a prediction needs."""

@@ -57,6 +57,7 @@ class SSANOVAResults(RowResults):
             terms; ``ratio``, that as a share of the divergence of a constant, where a few per cent
             suggests that the other terms can go; and ``check``, which should be near 1.
         """
+        self.model._require_memory("project()")
         kept = {placed.block.term.label for placed in self._predictor.select(terms).blocks}
         chosen = [
             p.block.term for p in self._fit.solution.layout.blocks if p.block.term.label in kept
@@ -75,6 +76,7 @@ class SSANOVAResults(RowResults):
             ``share`` of the fit's variation; its cosines with the response and the residuals;
             and its ``norm``. A term with a small share that leans on the residuals is noise.
         """
+        self.model._require_memory("diagnostics()")
         self._require_terms()
         with serial_blas():
             rows = geometry.diagnose(self._fit, self._rows.score_statistic())
@@ -117,6 +119,8 @@ class SSANOVAResults(RowResults):
         pandas.Series or pandas.DataFrame
             The response columns, in their own labels. The draws do not depend on row order.
         """
+        if new is None:
+            self.model._require_memory("simulate() at the fitted rows")
         return simulate(self, new, var_weights, seed)
 
     def bootstrap(
@@ -136,6 +140,7 @@ class SSANOVAResults(RowResults):
         draws : int
         seed : int
         """
+        self.model._require_memory("bootstrap()")
         return resampling.bootstrap(
             self, statistic, check_whole("draws", draws, 2), check_whole("seed", seed)
         )
@@ -165,6 +170,7 @@ class SSANOVAResults(RowResults):
         draws : int
         seed : int
         """
+        self.model._require_memory("permutation_test()")
         draws, seed = check_whole("draws", draws, 1), check_whole("seed", seed)
         return resampling.permutation_test(self, column, subject, statistic, draws, seed)
 
@@ -226,6 +232,7 @@ class SSANOVAResults(RowResults):
         """
         from ssanova.report.checks import draw_residuals
 
+        self.model._require_memory("plot_residuals()")
         residuals = self._rows.quantile_residuals(
             np.random.default_rng(check_whole("seed", seed)), self.scale
         )
@@ -242,6 +249,7 @@ class SSANOVAResults(RowResults):
         """
         from ssanova.report.checks import draw_calibration
 
+        self.model._require_memory("plot_calibration()")
         points = self._rows.calibration(check_whole("bins", bins, 1), self.scale)
         return draw_calibration(points, self.model.family.quantities()["mean"], ax)
 

@@ -31,7 +31,7 @@ class SSANOVA(Model):
     formula : str
         Such as ``"y ~ s(dur) + lin(gly) + s(bmi) + s(dur):s(bmi)"``.
     data : table
-        A pandas, polars or pyarrow table, or a dict of columns.
+        A pandas, polars or pyarrow table, a dict of columns, or a Dask DataFrame.
     family : str or Family
         "gaussian", "bernoulli", "binomial", "poisson", "negative_binomial", "gamma",
         "inverse_gaussian", "ordinal", "multinomial" or "bivariate_bernoulli"; an object from
@@ -66,6 +66,7 @@ class SSANOVA(Model):
     0.37
     """
 
+    _reduces_over_rows = True
     _remark = ""  # for the summary, about where the formula came from
 
     def __init__(
@@ -163,10 +164,15 @@ class SSANOVA(Model):
             check_choice("basis", basis, ("adaptive", "exact"))
         subset = basis if isinstance(basis, Representers) else {"exact": EXACT}.get(basis)
         tuning = Tuning(method, cost, fixed, scale, check_whole("seed", seed), subset)
+        if subset or method.startswith("ran"):
+            self._require_memory("A basis of representers" if subset else f"method={method!r}")
         check_random_intercepts(self._problem, tuning)
         check_residual_variance(fit := self._solve(tuning))
         remarks = " ".join(filter(None, [warn_if_unfinished(fit, self.family), self._remark]))
-        return SSANOVAResults(self, fit, tuning, cov_type, remarks)
+        results = SSANOVAResults(self, fit, tuning, cov_type, remarks)
+        if not self._problem.in_memory:
+            results._read_rows()
+        return results
 
     def _solve(self, tuning: Tuning) -> Fit:
         if tuning.basis:

@@ -1,5 +1,6 @@
 """The numbers that describe a fit as a whole. They need the data once, and never again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from ssanova.archive import archived
 from ssanova.fitting.fit import Fit
 from ssanova.fitting.newton import Status
 from ssanova.fitting.omitted import is_refined, omitted_edf
-from ssanova.fitting.problem import Tuning
+from ssanova.fitting.problem import Sums, Tuning, on
 from ssanova.fitting.serial import SerialProblem
 from ssanova.inference.rows import FittedRows
 from ssanova.inference.variances import variance_components
@@ -65,7 +66,7 @@ class Statistics:
 def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str) -> Statistics:
     """Measure a fit on its rows."""
     problem, solution = fit.problem, fit.solution
-    rows, layout = FittedRows(problem, fit.residuals.functions), solution.layout
+    layout = solution.layout
     edf, constants = dict[str, float](), 0.0
     for placed in layout.blocks:
         share = max(float(solution.column_edf[placed.columns].sum()), 0.0)
@@ -73,12 +74,8 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
             share += omitted_edf(solution, placed)
         edf[placed.term_label] = edf.get(placed.term_label, 0.0) + share
         constants += 0 if placed.block.index.any() else share
-    deviance = fit.residuals.deviance if problem.family.quadratic else rows.deviance()
     spare = max(problem.observations - sum(edf.values()), 1e-6)
-    scale = tuning.scale or (deviance if problem.family.quadratic else rows.pearson()) / spare
-    # As in statsmodels, a Gaussian likelihood is taken at its maximum over the variance.
-    likeliest = deviance / problem.observations if problem.family.quadratic else scale
-    counts = binding.sample.weights.get("freq_weights", np.broadcast_to(1.0, problem.rows))
+    deviance, scale, llf = _likelihood(fit, tuning.scale, spare)
     exact = fit.exact and tuning.scale is None
     labels = [placed.label for placed in layout.penalised]
     return Statistics(
@@ -88,7 +85,7 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
         tuned=bool(fit.search.bounds.movable.any()),
         nobs=binding.nobs,
         deviance=deviance,
-        llf=rows.log_likelihood(tuning.scale or likeliest or 1e-300),
+        llf=llf,
         scale=scale,
         df=np.inf if tuning.scale else spare,
         constants=constants,
@@ -100,9 +97,29 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
         step=problem.timeline.step if isinstance(problem, SerialProblem) else 0.0,
         rho_error=fit.rho_error,
         variances=variance_components(fit, scale, tuning.scale is not None),
-        facts=problem.family.describe(problem.y, problem.precision * counts),
+        facts=binding.facts,
         notes=[note for note in (warning, *_notes(binding, fit, exact)) if note],
     )
+
+
+def _likelihood(fit: Fit, known: float | None, spare: float) -> tuple[float, float, float]:
+    """Return the deviance, the dispersion and the log-likelihood, in as few passes as may be."""
+    problem, functions = fit.problem, fit.residuals.functions
+
+    def total(work: Callable[[FittedRows], Sums]) -> Sums:
+        return problem.total(lambda part: work(FittedRows(part, on(functions, part))))
+
+    if problem.family.quadratic:
+        deviance = fit.residuals.deviance
+        # As in statsmodels, a Gaussian likelihood is taken at its maximum over the variance.
+        scale, likeliest = known or deviance / spare, known or deviance / problem.observations
+    elif known:
+        deviance, llf = total(lambda rows: (rows.deviance(), rows.log_likelihood(known)))
+        return deviance, known, llf
+    else:
+        deviance, pearson = total(lambda rows: (rows.deviance(), rows.pearson()))
+        scale = likeliest = pearson / spare
+    return deviance, scale, total(lambda rows: rows.log_likelihood(likeliest or 1e-300))
 
 
 def _notes(binding: Binding, fit: Fit, exact: bool) -> list[str]:

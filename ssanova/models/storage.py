@@ -13,10 +13,10 @@ from ssanova.fitting.problem import Tuning
 from ssanova.frame.stored import StoredTable
 from ssanova.frame.table import Table
 from ssanova.kernels import CustomSpace, Kernel, Marginal
-from ssanova.models.binding import Options
 from ssanova.models.covariates import Covariates
 from ssanova.models.model import Model
 from ssanova.models.predictor import Predictor
+from ssanova.models.reading import Options
 from ssanova.models.results import SSANOVAResults
 from ssanova.models.ssanova import SSANOVA
 
@@ -86,6 +86,7 @@ def _on_stored_rows(fit: SSANOVAResults) -> Tuning:
 
 
 def _stored_data(model: Model) -> dict[str, StoredTable]:
+    model._require_memory("include_data=True")
     sample = model._binding.sample
     by_row = sample.weights | ({} if sample.clusters is None else {"clusters": sample.clusters})
     return {
