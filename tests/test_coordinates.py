@@ -19,6 +19,9 @@ from tests.conftest import assert_same_fit, fit, make_table
         "s(x) * s(z) + g",
         "g * h * s(x)",
         "s(g) * s(z) * s(x)",
+        "s(x, m=3) * s(z, m=3)",
+        "s(x) * s(z, m=1) * s(w)",
+        "g * tps(x, z)",
         "0 + g + poly(w, 6) * s(x)",
     ],
 )
@@ -36,7 +39,7 @@ def test_every_operation_agrees(table, terms):
         np.testing.assert_allclose(ours, expected, atol=1e-10)
 
     close(rows.times(local.expand(root).T), (matrix @ root).T)
-    sums, half, full = np.zeros(local.size), *np.zeros((2, local.size, local.size))
+    sums, half, full = np.zeros(local.size), local.empty_half(), np.zeros((local.size,) * 2)
     rows.add_sums(sums, weights)
     close(local.contract(sums), matrix.T @ weights)
     rows.add_products(half, weights, rows)

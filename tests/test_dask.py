@@ -126,7 +126,8 @@ def test_sketched_knots_and_centring(formula):
     family = "bernoulli" if "event" in formula else "gaussian"
     lazy, eager = (fit(formula, d, family) for d in (split(data, "z"), data))
     assert_agree(lazy, eager, data[:2000], within=0.1)
-    ours, theirs = (each.effect("x").summary_frame() for each in (lazy, eager))
+    at = {"x": np.linspace(0.1, 0.9, 9)} | ({"t": 0} if "period" in formula else {})
+    ours, theirs = (each.effect("x", at=at).summary_frame() for each in (lazy, eager))
     assert (np.abs(ours["mean"] - theirs["mean"]) / theirs.mean_se).max() < 0.1
 
 

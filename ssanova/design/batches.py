@@ -51,12 +51,13 @@ class Batch:
 
     def sorted_by(self, keys: Array) -> "Batch":
         """Put the units in the order of their first members' keys, which are given by row."""
-        order, rows = np.argsort(keys[self.members[0]], kind="stable"), np.arange(len(keys))
-        return Batch(self.wiring, tuple(rows[member][order] for member in self.members), self.count)
+        order = np.argsort(keys[self.members[0]], kind="stable")
+        members = (m.start + order if isinstance(m, slice) else m[order] for m in self.members)
+        return Batch(self.wiring, tuple(members), self.count)
 
     def take(self, by_row: Array) -> Array:
         """Return the units' values; several members add a first axis."""
-        values = [by_row[..., rows] for rows in self.members]
+        values = [_rows(by_row, rows) for rows in self.members]
         return values[0] if len(values) == 1 else np.array(values)
 
     def put(self, by_row: Array, values: Array) -> None:
@@ -73,6 +74,10 @@ class Batch:
         """Store linear predictors where `gather` finds them."""
         for feed, slot, values in zip(*self.wiring[:2], eta, strict=True):
             functions[feed, self.members[slot]] = values
+
+
+def _rows(values: Array, rows: slice | Indices) -> Array:
+    return values[..., rows] if isinstance(rows, slice) else values.take(rows, axis=-1)
 
 
 def _cut(rows: slice | Indices, start: int, stop: int) -> slice | Indices:
@@ -92,7 +97,7 @@ class Section:
         coordinates: Mapping[Design, Coordinates],
     ) -> None:
         self.batch, self.feeds = batch, batch.wiring.feeds
-        members = [{k: v[..., rows] for k, v in encoded.items()} for rows in batch.members]
+        members = [{k: _rows(v, rows) for k, v in encoded.items()} for rows in batch.members]
         self._members = [members[slot] for slot in batch.wiring.slots]
         needed = [
             (designs[f], slot) for f, slot in zip(self.feeds, batch.wiring.slots, strict=True)

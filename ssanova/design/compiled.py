@@ -127,19 +127,27 @@ def add_sums(total: Floats, starts: Array, runs: Floats, offsets: Array, weights
 
 
 @_kernel
-def add_products(total: Floats, left: Runs, right: Runs, weights: Floats, same: bool) -> None:
+def add_products(
+    total: Floats,
+    corners: Array,
+    strides: Array,
+    left: Runs,
+    right: Runs,
+    weights: Floats,
+    same: bool,
+) -> None:
     """Add X'WZ to the total or, if Z is the `same` as X, its blocks on one side of the diagonal.
 
-    One pair of runs touches a small part of the total, which so stays in the cache.
+    The total is flat, and each pair of runs has a corner and a stride in it. One pair touches a
+    small part, which so stays in the cache.
     """
-    starts, runs, offsets, lengths = left
-    other_starts, other_runs, other_offsets, _ = right
-    stride = total.shape[1]
+    starts, runs, _, lengths = left
+    other_starts, other_runs, _, _ = right
     for a in range(len(starts)):
         start, run = starts[a], runs[a]
         for b in range(a if same else 0, len(other_starts)):
             other_start, other = other_starts[b], other_runs[b]
-            corner, share = offsets[a] * stride + other_offsets[b], 0.5 if same and a == b else 1.0
+            corner, stride, share = corners[a, b], strides[a, b], 0.5 if same and a == b else 1.0
             if lengths[a] == 4:
                 for i in range(len(weights)):
                     at, weight = corner + start[i] * stride + other_start[i], share * weights[i]

@@ -13,6 +13,7 @@ from ssanova.design.design import Design
 from ssanova.design.variables import SHARES, Encoded, by_node
 from ssanova.kernels import Basis, Local
 
+LARGEST_SQUARE = 6000  # coordinates, over which a dense matrix may be formed
 _BLOCK_BYTES = 1 << 21
 
 
@@ -85,6 +86,14 @@ class Coordinates(ABC):
     def contract(self, sums: Floats) -> Floats:
         """Map the first axis from sums over coordinates to sums over features."""
         return sums
+
+    def locality(self, encoded: Encoded) -> Array | None:
+        """Return small whole numbers, if sums are faster over rows in their order."""
+        return None
+
+    def empty_half(self) -> Floats:
+        """Return zeros for `Rows.add_products` to add to, when the two sets of rows are one."""
+        return np.zeros((self.size, self.size))
 
     def contract_half(self, products: Floats) -> Floats:
         """Map both axes of what `Rows.add_products` sums when the two sets of rows are one."""

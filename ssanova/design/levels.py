@@ -151,6 +151,9 @@ class LevelCoordinates(Coordinates):
         self.row_cost = dense.row_cost + within.size * (20 + dense.size + self._width) / 2
         self.block_rows = max(256, (1 << 19) // (dense.size + self._width + 1))
 
+    def empty_half(self) -> Floats:
+        return self._dense.empty_half()
+
     def rows(self, encoded: Encoded, count: int) -> LevelRows:
         dense, own = self._dense.rows(encoded, count), self._features.rows(encoded, count)
         columns, places = np.empty((2, *own.matrix.shape), dtype=np.intp)

@@ -6,18 +6,23 @@ the formula alone and not on the number of knots, and no covariate is rounded.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate, combinations_with_replacement, pairwise
 from math import ceil, prod
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import khatri_rao
 
 from ssanova.arrays import Array, Floats
-from ssanova.design.coordinates import Coordinates, DenseCoordinates, Rows, dense_row_cost
+from ssanova.design.coordinates import (
+    LARGEST_SQUARE,
+    Coordinates,
+    DenseCoordinates,
+    Rows,
+    dense_row_cost,
+)
 from ssanova.design.design import Design, TermDesign
 from ssanova.design.levels import feature_coordinates
+from ssanova.design.rotations import by_width, coordinate_count, own_stride, rotation_of
 from ssanova.design.unrotated import UnrotatedCoordinates, is_wide
 from ssanova.design.variables import Encoded
 from ssanova.kernels import Basis
@@ -26,10 +31,10 @@ from ssanova.kernels.piecewise import SplineBasis
 RUN = 4
 _FEWEST_OPERATIONS = 3e6  # nanoseconds of dense work, below which numba is not worth loading
 _FEWEST_ROWS = 8000
-_MOST_COORDINATES = 5000
+_MOST_PRODUCTS = 30_000_000  # that one thread holds
+_CACHED_COORDINATES = 1000  # of an interaction, beyond which the rows are taken in its order
 _BLOCK_ROWS = 1 << 14
 _GUIDE = 2048
-_STRIP = 64
 
 
 def choose_coordinates(designs: Sequence[Design], rows: int) -> dict[Design, Coordinates]:
@@ -50,21 +55,24 @@ def _pays(designs: Sequence[Design], rows: int) -> bool:
         return False
     if not all(basis.linear for design in designs for term in design.terms for basis in term.bases):
         return False
-    size = sum(_coordinate_count(term) for design in designs for term in design.terms)
-    rotating = size**2 * (3 + max(design.size for design in designs) / 100)
-    return (
-        size <= _MOST_COORDINATES and rows * pairs * sum(map(_row_cost, designs)) + rotating < dense
-    )
+    held = sum(_place_products(design.terms)[2] for design in designs) * pairs
+    rotating = held * (6 + max(design.size for design in designs) / 50)
+    return held <= _MOST_PRODUCTS and rows * pairs * sum(map(_row_cost, designs)) + rotating < dense
+
+
+def _place_products(terms: Sequence[TermDesign]) -> tuple[Array, Array, int]:
+    """Give each pair of terms, the earlier first, a start and a stride in one flat array."""
+    counts = np.array([coordinate_count(term) for term in terms])
+    strides = np.triu(np.tile(counts, (len(terms), 1)))
+    np.fill_diagonal(strides, [own_stride(term) for term in terms])
+    sizes = counts[:, None] * strides + np.diag(counts)
+    return sizes.cumsum().reshape(sizes.shape) - sizes, strides, int(sizes.sum()) + RUN
 
 
 def _compiled() -> Any:
     from ssanova.design import compiled
 
     return compiled
-
-
-def _coordinate_count(term: TermDesign) -> int:
-    return prod(len(basis.rotation) for basis in term.bases)
 
 
 def _run_lengths(widths: Sequence[int]) -> list[int]:
@@ -100,6 +108,7 @@ class SparseRows(Rows):
 
     runs: tuple[Array, Floats, Array, Array]
     positions: dict[Basis, Array]
+    places: tuple[Array, Array]  # of each pair of runs among their own products
 
     def times(self, coefficients: Floats) -> Floats:
         if coefficients.ndim > 1:
@@ -110,7 +119,12 @@ class SparseRows(Rows):
         _compiled().add_sums(total, *self.runs[:3], weights)
 
     def add_products(self, total: Floats, weights: Floats, other: "SparseRows") -> None:
-        _compiled().add_products(total, self.runs, other.runs, weights, other is self)
+        corners, strides = self.places
+        if other is not self:
+            corners = self.runs[2][:, None] * total.shape[1] + other.runs[2]
+            strides = np.full_like(corners, total.shape[1])
+        flat, same = total.reshape(-1), other is self
+        _compiled().add_products(flat, corners, strides, self.runs, other.runs, weights, same)
 
     def quadratic(self, matrix: Floats, other: "SparseRows", symmetric: bool) -> Floats:
         return _compiled().quadratic(np.ascontiguousarray(matrix), self.runs, other.runs, symmetric)
@@ -119,56 +133,71 @@ class SparseRows(Rows):
 class SparseCoordinates(Coordinates):
     """The tensor products of the bases' local coordinates, term after term."""
 
-    square = True
-
     def __init__(self, design: Design) -> None:
         self._design, self._terms = design, design.terms
         self.key = tuple(term.bases for term in design.terms)
         lengths = [_term_lengths(term) for term in design.terms]
-        self._spans = _consecutive(map(_coordinate_count, design.terms))
+        self._spans = _consecutive(map(coordinate_count, design.terms))
         self._runs = _consecutive(map(len, lengths))
         self._lengths = np.concatenate(lengths)
         self._offsets = np.repeat([span.start for span in self._spans], list(map(len, lengths)))
-        self._rotations = [_rotation(term) for term in design.terms]
+        self._rotations = [rotation_of(term) for term in design.terms]
+        self._corners, strides, self._held = _place_products(design.terms)
+        owners = np.ix_(*[np.arange(len(lengths)).repeat(list(map(len, lengths)))] * 2)
+        self._places = self._corners[owners], strides[owners]
         self._guides: dict[Basis, tuple[Any, ...]] = {}
         self.size = self._spans[-1].stop + RUN - 1  # the last run may overhang
         self.row_bytes = 44 * len(self._lengths)
         self.block_rows, self.row_cost = _BLOCK_ROWS, _row_cost(design)
+        self.square = self.size <= LARGEST_SQUARE
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SparseCoordinates, (self._design,)  # the rotations are large, and quick to remake
+        return SparseCoordinates, (self._design,)  # the rest is large, and quick to remake
 
     def expand(self, coefficients: Floats) -> Floats:
         expanded = np.zeros((self.size, *coefficients.shape[1:]))
         for term, span, rotation in zip(self._terms, self._spans, self._rotations, strict=True):
-            expanded[span] = rotation @ coefficients[term.columns]
+            expanded[span] = rotation.expand(coefficients[term.columns])
         return expanded
 
     def contract(self, sums: Floats) -> Floats:
         pairs = zip(self._rotations, self._spans, strict=True)
-        return np.concatenate([rotation.T @ sums[span] for rotation, span in pairs])
+        return np.concatenate([rotation.contract(sums[span]) for rotation, span in pairs])
+
+    def empty_half(self) -> Floats:
+        return np.zeros(self._held)
 
     def contract_half(self, products: Floats) -> Floats:
-        # Only the terms' upper blocks are filled, and a term's own block is a band.
-        result = np.zeros((self._terms[-1].columns.stop,) * 2)
-        pieces = list(zip(self._terms, self._spans, self._rotations, strict=True))
-        for number, (term, span, rotation) in enumerate(pieces):
-            own = _band_product(products[span, span], _bandwidth(term), rotation)
-            result[term.columns, term.columns] = rotation.T @ own
-            for earlier, rows, left in pieces[:number]:
-                block = products[rows, span]
-                # The smaller term goes first.
-                small = left.shape[1] < rotation.shape[1]
-                cross = (left.T @ block) @ rotation if small else left.T @ (block @ rotation)
-                result[earlier.columns, term.columns] = cross
+        result = np.zeros((self._design.size,) * 2)
+        counts = [span.stop - span.start for span in self._spans]
+        for j, k in combinations_with_replacement(range(len(counts)), 2):
+            stored, left, right = (
+                products[self._corners[j, k] :],
+                *(self._rotations[i] for i in (j, k)),
+            )
+            if j == k:
+                block = left.contract_own(stored)
+            else:
+                block = stored[: counts[j] * counts[k]].reshape(counts[j], -1)
+                block = right.contract(left.contract(block).T).T
+            result[self._terms[j].columns, self._terms[k].columns] = block
         return result
+
+    def locality(self, encoded: Encoded) -> Array | None:
+        # A row then touches only a few rows of the largest interaction's products.
+        term = max(self._terms, key=coordinate_count)
+        if len(term.bases) < 2 or coordinate_count(term) < _CACHED_COORDINATES:
+            return None
+        values = np.atleast_2d(encoded[term.inputs[by_width(term)[0]][0]])[0]
+        low, high = np.quantile(values[:: len(values) // 1000 + 1], [0.01, 0.99])
+        return ((values.clip(low, high) - low) * (255 / ((high - low) or 1))).astype(np.uint8)
 
     def rows(self, encoded: Encoded, count: int) -> SparseRows:
         starts, values = Runs.empty(len(self._lengths), count)
         positions: dict[Basis, Array] = {}
         for term, runs in zip(self._terms, self._runs, strict=True):
             self._fill(Runs(starts[runs], values[runs]), term, encoded, positions)
-        return SparseRows((starts, values, self._offsets, self._lengths), positions)
+        return SparseRows((starts, values, self._offsets, self._lengths), positions, self._places)
 
     def _fill(
         self, target: Runs, term: TermDesign, encoded: Encoded, positions: dict[Basis, Array]
@@ -177,7 +206,7 @@ class SparseCoordinates(Coordinates):
         count, widths, product = target.starts.shape[1], list[int](), None
         if not term.bases:
             target.starts[:], target.values[:], target.values[..., 0] = 0, 0, 1
-        for k in _by_width(term):
+        for k in by_width(term):
             basis, names = term.bases[k], term.inputs[k]
             factor = target if len(term.bases) == 1 else Runs.empty(ceil(basis.width / RUN), count)
             positions[basis] = self._locate(factor, basis, [encoded[name] for name in names])
@@ -205,34 +234,8 @@ class SparseCoordinates(Coordinates):
         return position
 
 
-def _bandwidth(term: TermDesign) -> int:
-    """Return the furthest that two of a row's coordinates in the term lie apart."""
-    reach = 0
-    for k in _by_width(term):
-        reach = reach * len(term.bases[k].rotation) + term.bases[k].width - 1
-    return reach
-
-
-def _band_product(band: Floats, reach: int, matrix: Floats) -> Floats:
-    """Multiply in strips, by a matrix that is zero below its runs and beyond `reach`."""
-    strips = []
-    for top in range(0, len(band), _STRIP):
-        columns = slice(max(top - RUN, 0), top + _STRIP + reach)
-        strips.append(band[top : top + _STRIP, columns] @ matrix[columns])
-    return np.concatenate(strips)
-
-
 def _consecutive(sizes: Iterable[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
-
-
-def _by_width(term: TermDesign) -> list[int]:
-    return sorted(range(len(term.bases)), key=lambda k: term.bases[k].width)
-
-
-def _rotation(term: TermDesign) -> Floats:
-    factors = [term.bases[k].rotation[:, term.index[k]] for k in _by_width(term)]
-    return reduce(khatri_rao, factors) if factors else np.ones((1, 1))
 
 
 def _guide(basis: SplineBasis) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ssanova.arrays import Array, Floats
-from ssanova.design.coordinates import outer_products
+from ssanova.design.coordinates import LARGEST_SQUARE, outer_products
 from ssanova.fitting.passes import Chunk, Passes
 from ssanova.fitting.solution import Solution
 
@@ -31,7 +31,7 @@ class ExactLeverage(Leverage):
     def given(self, solution: Solution) -> Callable[[Chunk], Floats]:
         factorisation = solution.factorisation
         roots = self._passes.expand(np.hstack([factorisation.root, factorisation.own]))
-        if not factorisation.own.size:
+        if not factorisation.own.size and max(map(len, roots)) <= LARGEST_SQUARE:
             inverse = outer_products(roots)
             return lambda chunk: chunk.section.quadratic_forms(inverse)
 

@@ -83,9 +83,7 @@ class Passes:
             rows * sum(each.row_cost for each in self.coordinates) * (len(self.coordinates) + 1) / 2
         )
         workers = worker_count() if work > _PARALLEL_NANOSECONDS else 1
-        blocks = list(
-            self.problem.blocks(min(-(-rows // workers), *(c.block_rows for c in distinct)))
-        )
+        blocks = self._blocks(-(-rows // workers))
         self._shares = [blocks[first::workers] for first in range(min(workers, len(blocks)))]
         room = _CACHE_BYTES / sum(each.row_bytes for each in distinct)
         for block in blocks:
@@ -93,13 +91,17 @@ class Passes:
             if room >= 0:
                 self._cache[block] = None
 
+    def _blocks(self, most: int) -> list[Batch]:
+        size = min(most, *(each.block_rows for each in self.coordinates))
+        return list(self.problem.blocks(size, self.coordinates[0].locality(self.problem.encoded)))
+
     def on(self, part: Problem) -> "Passes":
         """Return the passes over one part. Parts already run side by side, and are read anew."""
         if part is self.problem:
             return self
         other = copy(self)
         other.problem = part
-        other._shares = [list(part.blocks(min(each.block_rows for each in self.coordinates)))]
+        other._shares = [other._blocks(part.rows)]
         return other
 
     def total(self, work: Callable[..., Sums], *by_row: ByRow) -> Sums:

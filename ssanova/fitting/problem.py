@@ -15,6 +15,7 @@ from ssanova.design.subsets import Representers
 from ssanova.design.variables import Encoded
 from ssanova.families import Family
 
+_STRETCH = 1 << 18  # rows whose columns stay near enough to gather quickly
 Sums = TypeVar("Sums")
 # An array with the row last or, if the rows are not in memory, what computes it on a part of them.
 ByRow: TypeAlias = Any
@@ -136,10 +137,15 @@ class Problem:
         first, family = batch.members[0], self.family.within(batch.wiring.pattern)
         return Units(family, batch.take(self.y), self.precision[first], self.frequency[first])
 
-    def blocks(self, size: int) -> Iterator[Batch]:
-        """Yield batches of at most `size` units, and fewer if a unit takes much memory."""
+    def blocks(self, size: int, keys: Array | None = None) -> Iterator[Batch]:
+        """Yield batches of at most `size` units, and fewer if a unit takes much memory.
+
+        With `keys` by row, each stretch of units is taken in their order.
+        """
         for batch in self.batches:
-            yield from batch.blocks(self.family.within(batch.wiring.pattern).block_size(size))
+            most = self.family.within(batch.wiring.pattern).block_size(size)
+            for stretch in [batch] if keys is None else batch.blocks(_STRETCH):
+                yield from (stretch if keys is None else stretch.sorted_by(keys)).blocks(most)
 
     @cached_property
     def canonical_order(self) -> Indices:

@@ -53,6 +53,7 @@ class Accumulator:
 
     def __init__(self, layout: Layout, coordinates: Sequence[Coordinates]) -> None:
         self._sizes = sizes = [each.size for each in coordinates]
+        self._halves = [each.empty_half for each in coordinates]
         self._scores = [np.zeros(size) for size in sizes]
         # By the two functions, and by whether their rows are the same and only half is held.
         self._products: dict[tuple[int, int, bool], Floats] = {}
@@ -69,7 +70,8 @@ class Accumulator:
             information = derivatives.information[j, k] * (weights if j != k else weights / 2)
             key = f, g, left is right
             if key not in self._products:
-                self._products[key] = np.zeros((self._sizes[f], self._sizes[g]))
+                shape = self._sizes[f], self._sizes[g]
+                self._products[key] = self._halves[f]() if left is right else np.zeros(shape)
             left.add_products(self._products[key], information, right)
             if f == g:
                 self._totals[f] += 2 * abs(information.sum())  # as for the roughest feature
