@@ -3,16 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import factorial, gamma, pi
+from functools import lru_cache
+from math import factorial, gamma, log, pi
 
 import numpy as np
-from scipy.special import kv, spence
+from scipy.special import kve, spence
 
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError, check_positive
 from ssanova.kernels.functions import Kernel, compose, leibniz
 
 _TINY = 1e-100  # stands for a squared distance of zero, where logs and powers have limits
+_SPAN = 1e-20, 200  # of a Bessel function's argument
+_STEP = 1 / 512  # between the logs of the arguments at which it is tabulated
 
 
 def squared_distances(left: Floats, right: Floats) -> Floats:
@@ -25,6 +28,26 @@ def squared_distances(left: Floats, right: Floats) -> Floats:
 def _check_length(length: float) -> None:
     if not 1e-50 < check_positive("length", length) < 1e50:
         raise SSANOVAError(f"length must lie between 1e-50 and 1e50, not {length}.")
+
+
+@lru_cache(maxsize=16)
+def _bessel_pieces(nu: float) -> Floats:
+    """Return the cubic pieces of ``log(u^nu K_nu(u)) + u``, which is very smooth in log u."""
+    from scipy.interpolate import CubicSpline
+
+    steps = np.arange(log(_SPAN[1] / _SPAN[0]) / _STEP + 2)
+    u = _SPAN[0] * np.exp(_STEP * steps)
+    return CubicSpline(steps, np.log(u**nu * kve(nu, u))).c
+
+
+def _scaled_bessel(nu: float, u: Floats) -> Floats:
+    """Return ``u^nu K_nu(u)`` to 13 digits, from a table, since SciPy's function is slow."""
+    within, piece = np.modf(np.log(u / _SPAN[0]) / _STEP)
+    places, logs = piece.astype(np.intp), np.zeros(u.shape)
+    for coefficients in _bessel_pieces(nu):
+        logs *= within
+        logs += coefficients.take(places, mode="clip")
+    return np.exp(logs - u)
 
 
 class Radial(Kernel):
@@ -59,7 +82,9 @@ class Gaussian(Radial):
     def profile(self, squares: Floats, order: int) -> Floats:
         rate = -0.5 / self.length**2
         # The floor keeps out subnormal numbers, which slow every later product.
-        return np.exp(np.maximum(rate * squares, -200)) * rate**order
+        values = np.maximum(rate * squares, -200)
+        np.exp(values, out=values)
+        return values * rate**order if order else values
 
 
 @dataclass(frozen=True)
@@ -80,10 +105,10 @@ class Matern(Radial):
 
     def profile(self, squares: Floats, order: int) -> Floats:
         rate, nu = 2 * self.nu / self.length**2, self.nu - order
-        u = np.sqrt(rate * squares).clip(1e-20, 200)
+        u = np.sqrt(rate * squares).clip(*_SPAN)
         factor = 2 ** (1 - self.nu) / gamma(self.nu) * (-rate / 2) ** order
         if nu < 0 or nu % 1 != 0.5:
-            return factor * u**nu * kv(nu, u)
+            return factor * _scaled_bessel(nu, u)
         n = int(nu)
         terms = [factorial(n + k) / factorial(k) / factorial(n - k) / 2**k for k in range(n + 1)]
         return np.polyval(factor * np.sqrt(pi / 2) * np.array(terms), u) * np.exp(-u)
