@@ -13,6 +13,7 @@ from ssanova.errors import (
     SSANOVAError,
     SSANOVAWarning,
 )
+from ssanova.many import ManyResults, fit_many
 from ssanova.models.comparison import compare, table
 from ssanova.models.correlation import AR1
 from ssanova.models.results import SSANOVAResults
@@ -42,6 +43,7 @@ __all__ = [
     "GradientLearning",
     "Intervals",
     "Lasso",
+    "ManyResults",
     "PatternSearch",
     "Polygons",
     "Representers",
@@ -54,6 +56,7 @@ __all__ = [
     "compare",
     "datasets",
     "families",
+    "fit_many",
     "gram",
     "kernels",
     "load",

@@ -42,3 +42,22 @@ def extreme_rows(cells: Indices, values: Array) -> Indices:
         attained = np.flatnonzero(values == ends[cells])
         found[cells[attained]] = attained
     return rows.ravel()
+
+
+# These take any leading axes as a stack of separate cases.
+
+
+def times(matrix: Floats, vector: Floats) -> Floats:
+    """Multiply a vector by a matrix."""
+    return matrix @ vector if vector.ndim == 1 else (matrix @ vector[..., None])[..., 0]
+
+
+def diagonal(matrix: Floats) -> Floats:
+    """Return a matrix's diagonal."""
+    return matrix.diagonal(0, -2, -1)
+
+
+def plus_diagonal(matrix: Floats, vector: Floats) -> Floats:
+    """Add a vector to the diagonal of a matrix that the caller has just made, in place."""
+    np.einsum("...ii->...i", matrix)[...] += vector
+    return matrix

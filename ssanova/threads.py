@@ -10,6 +10,8 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from ssanova.progress import showing
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -44,6 +46,15 @@ def serial_blas() -> Iterator[None]:
             yield
     finally:
         _blas_owner.release()
+
+
+@contextmanager
+def working(
+    label: str, progress: bool | str = "auto", unit: str = "steps", total: int | None = None
+) -> Iterator[None]:
+    """Surround a computation that may be long: hold BLAS to one thread, and show its progress."""
+    with serial_blas(), showing(label, progress, unit, total):
+        yield
 
 
 def parallel_map(

@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import sys
 from itertools import pairwise
 
 import dask
@@ -14,6 +15,7 @@ from distributed import Client, LocalCluster
 
 import ssanova as ss
 from ssanova.design.sketch import Sketch
+from ssanova.models.partitioned import survey
 from tests import families
 from tests.conftest import fit, make_table
 
@@ -121,7 +123,8 @@ def test_categories_that_differ_between_partitions():
     "formula",
     ["y ~ g * s(x) + s(z)", "event ~ s(x) * s(z)", "y ~ rbf(x, w, length=2) + s(t, period=1)"],
 )
-def test_sketched_knots_and_centring(formula):
+def test_sketched_knots_and_centring(formula, monkeypatch):
+    monkeypatch.setattr(sys.modules[survey.__module__], "_SHOWN_ROWS", 5000)  # so with a pilot
     data = make_table(60_000).assign(t=lambda d: (d.index * 7 % 50_000) / 24)
     family = "bernoulli" if "event" in formula else "gaussian"
     lazy, eager = (fit(formula, d, family) for d in (split(data, "z"), data))

@@ -129,7 +129,9 @@ def read_sample(
     Columns in `labelled` are read as labels. Those in `optional` may be missing, though not all
     of several at once.
     """
-    columns = {n: (read_labels if n in labelled else read)(table[n], n) for n in names}
+    columns = {
+        n: (read_labels if n in labelled else read)(c, n) for n, c in table.columns(names).items()
+    }
     given = {option: _read_option(option, value, table) for option, value in by_row.items()}
     absent = {name: is_missing(values) for name, values in (columns | given).items()}
     gaps = [absent.pop(name) for name in optional]

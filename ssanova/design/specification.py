@@ -18,7 +18,7 @@ from ssanova.formula.expressions import Expression
 from ssanova.formula.factors import RANDOM_BASES, Factor
 from ssanova.formula.parser import Formula
 from ssanova.frame.coding import Labels, Numbers, learn_coding, learn_labels
-from ssanova.frame.columns import as_numbers, is_boolean, is_uniform, read_labels
+from ssanova.frame.columns import Values, as_numbers, is_boolean, is_uniform, read_labels
 from ssanova.frame.text import warn_of_doubtful_labels
 from ssanova.kernels import Covariate, Linear, Marginal, find_marginal
 from ssanova.kernels.base import is_labelled
@@ -116,16 +116,13 @@ class Binder:
     encoded: Encoded = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     stand_ins: dict[tuple[Any, ...], list[Covariate]] = field(default_factory=dict)
+    _evaluated: dict[str, tuple[Values, dict[str, Any]]] = field(default_factory=dict)
     _marginals: dict[tuple[Any, ...], Marginal] = field(default_factory=dict)
 
     def constants(self, formula: Formula) -> list[Expression]:
         """List the covariates that have one value, up to rounding."""
         covariates = (each for f in formula.factors for each in (*f.arguments, f.by) if each)
-        return [
-            each
-            for each in dict.fromkeys(covariates)
-            if is_uniform(evaluate(each, self.sample.columns, self.context, {}))
-        ]
+        return [each for each in dict.fromkeys(covariates) if is_uniform(self._evaluate(each)[0])]
 
     def bind(self, formula: Formula) -> Specification:
         """Return the formula's terms on the sample."""
@@ -168,7 +165,7 @@ class Binder:
 
     def _random(self, factor: Factor) -> tuple[Factor, ...]:
         """Spell ``s(x, g, bs="fs")`` as ``re(g):s(x)``, and with "re" as ``re(g):lin(x)``."""
-        values = {a: evaluate(a, self.sample.columns, self.context, {}) for a in factor.arguments}
+        values = {a: self._evaluate(a)[0] for a in factor.arguments}
         groups = tuple(a for a in values if isinstance(values[a], pd.Categorical))
         if not groups and len(values) > 1:
             raise FormulaError(
@@ -228,11 +225,17 @@ class Binder:
             raise DataError(f"offset({expression.text}) must be one column of numbers.")
         return name
 
+    def _evaluate(self, expression: Expression) -> tuple[Values, dict[str, Any]]:
+        """Return an expression's values, and what its transforms have learnt."""
+        if (found := self._evaluated.get(expression.text)) is None:
+            state: dict[str, Any] = {}
+            values = evaluate(expression, self.sample.columns, self.context, state)
+            found = self._evaluated[expression.text] = values, state
+        return found
+
     def _learn(self, expression: Expression, keyword: str) -> str:
         """Return the variable's name: its text, unless the call changes its kind."""
-        state: dict[str, Any] = {}
-        name = expression.text
-        given = evaluate(expression, self.sample.columns, self.context, state)
+        name, (given, state) = expression.text, self._evaluate(expression)
         values = given
         if keyword in ("C", "re") and not isinstance(given, pd.Categorical):
             values = read_labels(given, name)

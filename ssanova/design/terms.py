@@ -173,6 +173,9 @@ def _parametric_term(marginals: tuple[Marginal, ...], spanned: set[frozenset[Mar
     A product of factors brings its missing lower-order parts with it, and a number is centred
     only where that leaves the model's span as it is.
     """
+    if len(marginals) == 1 and frozenset() in spanned:  # the usual case, and there may be thousands
+        spanned.add(frozenset(marginals))
+        return Term(label := _label(marginals), marginals, (Subspace(label, marginals[0].parts),))
     factors = [m for m in marginals if isinstance(m, Contrasts)]
     lines = [m for m in marginals if m not in factors]
     subspaces = []

@@ -100,6 +100,8 @@ class Family(ABC):
         Whether the log-likelihood is ``t'eta - b(eta)``, as GACV needs, with no dispersion.
     labelled, partial : bool
         Whether responses are read as labels, and whether some of a unit's may be missing.
+    stacks : bool
+        Whether `derivatives` takes several responses at once, along an axis before the units'.
     needs_intercept : bool
         Whether the formula keeps its intercept whatever it says.
     symmetric : bool
@@ -122,6 +124,7 @@ class Family(ABC):
     canonical: ClassVar[bool] = False
     labelled: ClassVar[bool] = False
     partial: ClassVar[bool] = False
+    stacks: ClassVar[bool] = False
     needs_intercept: ClassVar[bool] = False
     _known: ClassVar[dict[str, type["Family"]]] = {}
 
@@ -134,6 +137,8 @@ class Family(ABC):
         archived(cls)
         if "name" in vars(cls):
             cls._known[cls.name] = cls
+        if "derivatives" in vars(cls):
+            cls.stacks = vars(cls).get("stacks", False)  # a promise about one's own code
 
     @classmethod
     def like(cls, other: Any) -> Self:

@@ -36,6 +36,7 @@ class Bernoulli(Family):
     canonical = True
     bounded = True
     has_cdf = True
+    stacks = True
     units = "log odds"
 
     response: str

@@ -47,6 +47,7 @@ class Gaussian(Numeric):
     link = "Identity"
     has_scale = True
     quadratic = True
+    stacks = True
 
     def start(self, y: Array, weights: Floats) -> Floats:
         return np.array([y @ weights / weights.sum()])
@@ -74,6 +75,7 @@ class LogLinear(Numeric):
 
     link = "Log"
     units = "log mean"
+    stacks = True
     power: ClassVar[int]
 
     def _check(self, y: Floats) -> None:

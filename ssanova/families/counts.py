@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import betainc, digamma, gammaincc, gammaln, xlogy, zeta
+from scipy.special import betainc, gammaincc, gammaln
 
 from ssanova.arrays import Array, Floats
 from ssanova.errors import check_positive
@@ -59,6 +59,7 @@ class NegativeBinomial(Poisson):
 
     name = "negative_binomial"
     canonical = False
+    stacks = True
 
     def __init__(self, alpha: float | None = None) -> None:
         self.alpha = None if alpha is None else check_positive("alpha", alpha)
@@ -75,8 +76,8 @@ class NegativeBinomial(Poisson):
     def scales(self) -> dict[str, Scale]:
         return {"alpha": EXPONENTIAL}
 
-    def _shape(self, eta: Floats) -> float:
-        return 1 / self.alpha if self.alpha else np.exp(-eta[1, 0])
+    def _shape(self, eta: Floats) -> Any:
+        return 1 / self.alpha if self.alpha else np.exp(-eta[1, ..., :1])
 
     def start(self, y: Array, weights: Floats) -> Floats:
         mean, square = np.array([y, y * y]) @ weights / weights.sum()
@@ -92,7 +93,8 @@ class NegativeBinomial(Poisson):
             return Derivatives(self.deviances(y, eta), score, information)
         # The mean and the shape are orthogonal, so their expected cross term is zero.
         constant, first, second = _shape_terms(y, shape)
-        deviance = 2 * ((y + shape) * growth - y * eta[0] + constant + _BARRIER * shape)
+        saturated = y * (np.log(np.maximum(y, 1)) - 1 - eta[0])
+        deviance = 2 * ((y + shape) * growth + saturated + constant + _BARRIER * shape)
         score[1] = shape * growth + score[0] - first + _BARRIER * shape
         information[1, 1] = score[1] - second - mean * share - score[0] * share
         return Derivatives(deviance, score, information)
@@ -108,7 +110,7 @@ class NegativeBinomial(Poisson):
     def log_likelihoods(self, y: Array, eta: Floats, precision: Floats, scale: float) -> Floats:
         shape = self._shape(eta)
         kernel = y * eta[0] - (y + shape) * np.log1p(np.exp(eta[0]) / shape)
-        return precision * (kernel + _log_rising(y, shape) - gammaln(y + 1))
+        return precision * (kernel - _shape_terms(y, shape)[0] - gammaln(y + 1))
 
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         shape = self._shape(eta)
@@ -124,31 +126,42 @@ class NegativeBinomial(Poisson):
         """Take the divergence at the target's shape, and draw the other shape to it."""
         if self.alpha:
             return super().divergence(target, eta)
-        known = NegativeBinomial(1 / self._shape(target))
+        known = NegativeBinomial(np.exp(target[1, 0]))
         known.response, gap = self.response, target[1] - eta[1]
         found = known.divergence(target[:1], eta[:1])
         information = np.array([[found.information[0, 0], 0 * gap], [0 * gap, 1 + 0 * gap]])
         return Derivatives(found.deviance + gap**2, np.array([found.score[0], gap]), information)
 
 
-def _log_rising(y: Floats, shape: float) -> Floats:
-    return gammaln(y + shape) - gammaln(shape) - y * np.log(shape)
+def _shape_terms(y: Floats, shape: Any) -> Floats:
+    """Return the sums over j < y of log u, u and -u^2, where u = shape / (shape + j).
 
-
-def _shape_terms(y: Floats, shape: float) -> Floats:
-    """Return the parts of the loss and of its derivatives in log alpha that need no mean.
-
-    With u = shape / (shape + j), they are sums over j < y of log u, u and -u^2. Small counts
-    share running sums, which are fast and keep their digits as the shape grows.
+    They are the parts of the loss and of its derivatives in log alpha that need no mean. Small
+    counts share running sums, and larger ones go on by Stirling's series. Unlike differences of
+    gamma functions, both keep their digits as the shape grows.
     """
-    top = round(y.max())
-    if top > 4 * len(y) + 1000:
-        first = shape * (digamma(y + shape) - digamma(shape))
-        second = shape**2 * (zeta(2, y + shape) - zeta(2, shape))
-        return np.array([xlogy(y, y) - y - _log_rising(y, shape), first, second])
-    counts = np.arange(top + 1.0)
-    shares = shape / (shape + counts[:-1])
-    sums = np.zeros((3, top + 1))
-    np.cumsum([-np.log1p(counts[:-1] / shape), shares, -(shares**2)], axis=1, out=sums[:, 1:])
-    sums[0] += xlogy(counts, counts) - counts
-    return sums.take(np.rint(y).astype(np.intp), axis=1)
+    largest, shape = round(y.max()), np.broadcast_to(shape, (*y.shape[:-1], 1))
+    top = min(largest, max(y.shape[-1] // 4, 16))
+    ratios, sums = np.arange(top) / shape, np.zeros((3, *y.shape[:-1], top + 1))
+    np.cumsum([-np.log1p(ratios), 1 / (1 + ratios), -((1 + ratios) ** -2)], -1, out=sums[..., 1:])
+    starts = (top + 1) * np.arange(shape.size).reshape(shape.shape)
+    found = sums.reshape(3, -1).take(np.rint(np.minimum(y, top)).astype(np.intp) + starts, axis=1)
+    if largest > top:
+        found += _stirling(np.maximum(y, top), shape) - _stirling(top, shape)
+    return found
+
+
+def _stirling(count: Any, shape: Floats) -> Floats:
+    """Return those three sums up to a count of 16 or more, each but for a constant."""
+    growth, r = np.log1p(count / shape), 1 / (shape + count)
+    s = r * r
+    log_gamma = r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s / 1680)))
+    digamma = r / 2 + s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240)))
+    trigamma = s * (0.5 + r * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s / 30))))
+    return np.array(
+        [
+            count - (shape + count - 0.5) * growth - log_gamma,
+            shape * (growth - digamma),
+            shape * (shape * trigamma - count * r),
+        ]
+    )

@@ -47,7 +47,7 @@ class Criterion(ABC):
     def reported(self, fit: Solution) -> float:
         """Return the criterion in its customary form."""
 
-    def dispersion(self, fit: Solution) -> float:
+    def dispersion(self, fit: Solution) -> Any:
         """Return the known dispersion, or a quick estimate."""
         return self.scale or fit.penalised_deviance / (self.observations - self.free)
 
@@ -125,11 +125,13 @@ def gcv_score(deviance: Any, edf: Any, observations: float, df_cost: float) -> A
 def _chain(inner: Slopes, first: float, second: float) -> Slopes:
     """Apply the chain rule, given the outer function's first and second derivatives."""
     gradient, hessian = inner
-    return Slopes(first * gradient, first * hessian + second * gradient[:, None] * gradient)
+    outer = gradient[..., None] * gradient[..., None, :]
+    return Slopes(first * gradient, first * hessian + second * outer)
 
 
-def _of_log(inner: Slopes, factor: float, value: float) -> Slopes:
-    return _chain(Slopes(inner.gradient / value, inner.hessian / value), factor, -factor)
+def _of_log(inner: Slopes, factor: float, value: Any) -> Slopes:
+    value = np.asarray(value)[..., None]
+    return _chain(Slopes(inner.gradient / value, inner.hessian / value[..., None]), factor, -factor)
 
 
 def _sum(a: Slopes, b: Slopes) -> Slopes:

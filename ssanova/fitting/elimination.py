@@ -11,12 +11,12 @@ from typing import cast
 
 import numpy as np
 
-from ssanova.arrays import Array, Floats
+from ssanova.arrays import Floats
 from ssanova.design.batches import Section
 from ssanova.design.coordinates import Coordinates
 from ssanova.design.levels import LevelRows
 from ssanova.families import Derivatives
-from ssanova.fitting.factorisation import Factorisation
+from ssanova.fitting.factorisation import Factorisation, StackedFactorisation, invert_triangles
 from ssanova.fitting.layout import Layout, LevelLayout
 from ssanova.fitting.quadratic import Accumulator, Quadratic
 
@@ -65,8 +65,8 @@ class LevelFactorisation(Factorisation):
         self._layout, self._penalty, dense = layout, penalty, layout.dense.size
         blocks, diagonal = quadratic.levels[..., dense:].copy(), np.arange(layout.slots.shape[1])
         blocks[:, diagonal, diagonal] += np.append(penalty, 1.0)[layout.slots]
-        lower = np.linalg.cholesky(blocks)
-        self._whiten = _invert_triangles(lower)
+        lower: Floats = np.linalg.cholesky(blocks).astype(float, copy=False)
+        self._whiten = invert_triangles(lower)
         self._cross = (self._whiten @ quadratic.levels[..., :dense]).reshape(-1, dense)
         self._complement = quadratic.information - self._cross.T @ self._cross
         self._dense = Factorisation(self._complement, penalty[layout.kept])
@@ -157,18 +157,6 @@ class LevelFactorisation(Factorisation):
         return first @ (first if right is left else self._layout.by_level(right)).swapaxes(1, 2)
 
 
-def _invert_triangles(lower: Array) -> Floats:
-    """Invert a stack of lower triangles, by halves."""
-    size = lower.shape[1]
-    if size == 1:
-        return 1 / lower
-    half, inverse = size // 2, np.zeros_like(lower)
-    top = inverse[:, :half, :half] = _invert_triangles(lower[:, :half, :half])
-    bottom = inverse[:, half:, half:] = _invert_triangles(lower[:, half:, half:])
-    inverse[:, half:, :half] = -bottom @ lower[:, half:, :half] @ top
-    return inverse
-
-
 def accumulator(layout: Layout, coordinates: Sequence[Coordinates]) -> Accumulator:
     """Return empty sums of the kind that the layout needs."""
     if isinstance(layout, LevelLayout):
@@ -180,12 +168,13 @@ def factorise(layout: Layout, quadratic: Quadratic, penalty: Floats) -> Factoris
     """Factorise the penalised information."""
     if isinstance(layout, LevelLayout):
         return LevelFactorisation(layout, quadratic, penalty)
-    return Factorisation(quadratic.information, penalty)
+    kind = Factorisation if penalty.ndim == 1 else StackedFactorisation
+    return kind(quadratic.information, penalty)
 
 
 def information_times(layout: Layout, quadratic: Quadratic, matrix: Floats) -> Floats:
     """Multiply a matrix by the information."""
-    product = quadratic.information @ matrix[layout.kept]
+    product = quadratic.information @ matrix[..., layout.kept, :]
     if not isinstance(layout, LevelLayout) or quadratic.levels is None:
         return product
     cross, blocks = np.split(quadratic.levels, [layout.dense.size], axis=2)

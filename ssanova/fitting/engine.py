@@ -1,5 +1,6 @@
 """Fit a problem: start small, tune, and grow the design until the fit is the exact one."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -69,8 +70,8 @@ def fit(problem: Problem, tuning: Tuning, near: Solution | None = None) -> Fit:
         else (_prepare(problem, near.layout.designs), near.rho)
     )
     # A criterion that is searched directly starts from the design and the fit that REML gives.
-    for direct in [False, True] if _is_direct(problem, tuning) else [False]:
-        piloting = not direct and _is_direct(problem, tuning)
+    for direct in [False, True] if is_direct(problem, tuning) else [False]:
+        piloting = not direct and is_direct(problem, tuning)
         result, stage = _fit_and_grow(
             stage, rho, replace(tuning, method="reml") if piloting else tuning, direct
         )
@@ -88,7 +89,7 @@ def fit(problem: Problem, tuning: Tuning, near: Solution | None = None) -> Fit:
 def refit(passes: Passes, tuning: Tuning, near: Fit) -> Fit:
     """Fit data that resemble those of `near`, on its layout unless the fit needs a larger one."""
     problem, earlier = passes.problem, near.solution
-    if not _is_direct(problem, tuning):
+    if not is_direct(problem, tuning):
         stage = _Stage(passes, passes.quadratic(earlier.coefficients))
         search = _search(stage, tuning)
         point, status = minimise(
@@ -152,7 +153,7 @@ def trace_criterion(fitted: Fit, tuning: Tuning, block: int) -> Floats:
     return np.array(sorted(found)).reshape(-1, 2).T
 
 
-def _is_direct(problem: Problem, tuning: Tuning) -> bool:
+def is_direct(problem: Problem, tuning: Tuning) -> bool:
     """Tell whether to refit at each trial value, and not to tune one quadratic at a time.
 
     The shortcut ignores how the weights move with the smoothing, which only REML can afford,
@@ -191,7 +192,8 @@ def grouping_rows(problem: Problem) -> Encoded:
 
 
 def _start(problem: Problem, tuning: Tuning) -> tuple[_Stage, Floats]:
-    stage = _prepare(problem, starting_designs(problem, tuning.basis))
+    designs = starting_designs(problem, tuning.basis)
+    stage = _prepare(problem, designs, centre=_piloted(problem, designs, tuning))
     rho = starting_rho(stage.passes.layout, stage.quadratic)
     for threshold in _ROUGH_ROUNDS:
         if problem.observations > threshold and not stage.exact:
@@ -200,6 +202,22 @@ def _start(problem: Problem, tuning: Tuning) -> tuple[_Stage, Floats]:
             if stage.passes.layout is layout or not problem.family.quadratic:
                 break
     return stage, rho
+
+
+def _piloted(problem: Problem, designs: list[Design], tuning: Tuning) -> Floats | None:
+    """Return the coefficients of a rough fit to a sample, which spare the whole a few passes."""
+    if problem.family.quadratic or not (pilot := problem.pilot):
+        return None
+    with suppress(SSANOVAError):  # the sample may lack what identifies the model
+        stage = _prepare(pilot, designs)
+        solution = _rough_fit(stage, starting_rho(stage.passes.layout, stage.quadratic), tuning)
+        return solution.layout.restore(solution.coefficients)
+    return None
+
+
+def _rough_fit(stage: _Stage, rho: Floats, tuning: Tuning) -> Solution:
+    search = _search(stage, replace(tuning, method="reml"))
+    return sketch(stage.passes, search, _first_point(search, stage.quadratic, rho))
 
 
 def _fit_and_grow(stage: _Stage, rho: Floats, tuning: Tuning, direct: bool) -> tuple[Fit, _Stage]:
@@ -221,8 +239,7 @@ def _fit_and_grow(stage: _Stage, rho: Floats, tuning: Tuning, direct: bool) -> t
 
 def _grow_early(stage: _Stage, rho: Floats, tuning: Tuning) -> tuple[_Stage, Floats]:
     """Size the design from a rough fit, which saves converging on one that is too small."""
-    passes, search = stage.passes, _search(stage, replace(tuning, method="reml"))
-    solution = sketch(passes, search, _first_point(search, stage.quadratic, rho))
+    passes, solution = stage.passes, _rough_fit(stage, rho, tuning)
     designs = grow(solution, {}, 1.0, passes.problem).designs
     if designs == passes.layout.designs:
         return replace(stage, quadratic=solution.quadratic), solution.rho
@@ -243,15 +260,16 @@ def _prepare(
     designs: list[Design],
     earlier: Passes | None = None,
     functions: ByRow = None,
+    centre: Floats | None = None,
 ) -> _Stage:
     """Make the first pass over new designs, at the functions that the earlier ones gave."""
     around = None if problem.family.quadratic else functions
     passes = Passes(problem, lay_out(problem.family, designs), earlier)
-    quadratic = passes.quadratic(passes.layout.constants(problem.start), around)
+    quadratic = passes.quadratic(passes.start if centre is None else centre, around)
     if fragile := fragile_designs(passes.layout, quadratic):
         conditioners = {design: condition(design.kept, problem) for design in fragile}
         passes = Passes(problem, lay_out(problem.family, designs, conditioners), passes)
-        quadratic = passes.quadratic(passes.layout.constants(problem.start), around)
+        quadratic = passes.quadratic(passes.start, around)
     if problem.observations <= passes.layout.free_count and problem.family.has_scale:
         raise too_few_rows(problem.observations, passes.layout.free_count)
     return (

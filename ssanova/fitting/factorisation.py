@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, diagonal, plus_diagonal, times
 
 _LARGE = 300
 
@@ -40,7 +40,7 @@ class Factorisation:
     @cached_property
     def root(self) -> Floats:
         """A matrix R with R R' equal to the inverse of G."""
-        return lapack.dtrtri(self._lower, lower=True)[0].T
+        return invert_triangles(self._lower).T
 
     @cached_property
     def own(self) -> Floats:
@@ -50,18 +50,18 @@ class Factorisation:
     @property
     def inverse_diagonal(self) -> Floats:
         """The diagonal of the inverse of G."""
-        return np.einsum("ij,ij->i", self.root, self.root)
+        return np.einsum("...ij,...ij->...i", self.root, self.root)
 
     # The shrinkage is M = L^(1/2) G^-1 L^(1/2), with L the penalty; 1 - its diagonal is the edf.
 
     @cached_property
     def _scaled(self) -> Floats:
-        return np.sqrt(self._penalty)[:, None] * self.root
+        return np.sqrt(self._penalty)[..., None] * self.root
 
     @cached_property
     def _shrinkage(self) -> Floats:
-        if len(self._lower) < _LARGE:
-            return self._scaled @ self._scaled.T
+        if self._lower.shape[-1] < _LARGE:
+            return self._scaled @ self._scaled.mT
         half = lapack.dlauum(self._scaled.T, lower=True)[0]  # a third of the work, on a triangle
         half.flat[:: len(half) + 1] /= 2
         return half + half.T
@@ -72,12 +72,47 @@ class Factorisation:
 
     def shrinkage_of(self, rows: slice, columns: slice) -> Floats:
         """Return a block of M whose columns are not eliminated."""
-        return self._shrinkage[rows, columns]
+        return self._shrinkage[..., rows, columns]
 
     def block_products(self, membership: Floats, power: int) -> Floats:
         """Sum the entries of M times those of its first or second power, by pairs of blocks."""
-        other = self._shrinkage if power == 1 else self._shrinkage @ self._shrinkage.T
+        other = self._shrinkage if power == 1 else self._shrinkage @ self._shrinkage.mT
         return membership.T @ ((self._shrinkage * other) @ membership)
+
+
+class StackedFactorisation(Factorisation):
+    """The same for a stack of small matrices, each with a vector to solve for."""
+
+    def __init__(self, information: Floats, penalty: Floats) -> None:
+        self._lower = np.linalg.cholesky(plus_diagonal(information.copy(), penalty))
+        self.log_determinant = 2 * np.log(diagonal(self._lower)).sum(axis=-1)
+        self._penalty = penalty
+
+    def solve(self, right: Floats) -> Floats:
+        return times(self.root, times(self.root.mT, right))
+
+    @cached_property
+    def root(self) -> Floats:
+        return np.ascontiguousarray(invert_triangles(self._lower).mT)
+
+
+def invert_triangles(lower: Floats) -> Floats:
+    """Invert a lower triangle, or by halves a stack of them."""
+    if lower.ndim == 2:
+        return lapack.dtrtri(lower, lower=True)[0]
+    inverse = plus_diagonal(np.zeros(lower.shape), 1 / diagonal(lower))
+
+    def fill(start: int, stop: int) -> None:
+        top, bottom = slice(start, middle := (start + stop) // 2), slice(middle, stop)
+        if middle > start:
+            fill(start, middle)
+            fill(middle, stop)
+            inverse[:, bottom, top] = -(
+                inverse[:, bottom, bottom] @ lower[:, bottom, top] @ inverse[:, top, top]
+            )
+
+    fill(0, lower.shape[-1])
+    return inverse
 
 
 def upper_factor(matrix: Floats) -> Floats:

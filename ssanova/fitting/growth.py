@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from ssanova.kernels import ThinPlate
 from ssanova.kernels.sections import SectionBasis
 
 # What the features left out may add to a term's variance and squared bias, as shares of the former.
-_ALLOWED = np.array([[0.013], [0.012**2]])
-_ALLOWED_IF_ROUGH = np.array([[0.12], [0.009**2]])  # `omitted_variance` makes up for the first
+_ALLOWED = 0.013, 0.012**2
+_ALLOWED_IF_ROUGH = 0.12, 0.009**2  # `omitted_variance` makes up for the first
 _ISOLATION = 20
 _HEADROOM = 1.15
 _MOST_GROWTH = 4
@@ -89,8 +89,7 @@ def _need(
     )
     shares = information / (information + solution.penalty[placed.columns.start])
     energy = _energy(spectrum, block, index)
-    losses = _losses(shares, energy, edf, problem.observations) * copies
-    losses /= _ALLOWED_IF_ROUGH if block.term.rough else _ALLOWED
+    losses = omission_losses(block.term, shares, energy, edf, problem.observations) * copies
     enough = _enough(losses)
     if is_refined(design, block, problem):
         visible = max(_enough(losses[:1] / 4), int(np.count_nonzero(shares > _FAINT)))
@@ -131,16 +130,16 @@ def _energy(spectrum: Floats | None, block: Block, index: Indices) -> Floats:
     return energy
 
 
-def _losses(shares: Floats, energy: Floats, edf: float, rows: float) -> Floats:
-    """Return what leaving each candidate out would cost, as shares of the term's variance.
+def omission_losses(term: Term, shares: Floats, energy: Floats, edf: Any, rows: float) -> Floats:
+    """Return what leaving each candidate out would cost, as shares of the two allowances.
 
     It would lose its share of the posterior variance, and bias the fit by its share times its
     score. `shares` are the degrees of freedom that the candidates would take.
     """
-    bias = shares**2 * np.maximum(energy, 1)
     # With few rows to a degree of freedom, isolated ones bear far more than the average loss.
-    variance = shares * (1 + _ISOLATION * edf / rows)
-    return np.array([variance, bias]) / max(edf, 1.0)
+    variance, bias = shares * (1 + _ISOLATION * edf / rows), shares**2 * np.maximum(energy, 1)
+    allowed = _ALLOWED_IF_ROUGH if term.rough else _ALLOWED
+    return np.array([variance / allowed[0], bias / allowed[1]]) / np.maximum(edf, 1.0)
 
 
 def _enough(losses: Floats) -> int:
@@ -149,12 +148,18 @@ def _enough(losses: Floats) -> int:
 
 
 def _hidden(shares: Floats, energy: Floats, rank: int) -> int:
-    """Return the rank that takes in a signal beyond the present one, or 0 if there is none.
+    """Return the rank that takes in a signal beyond the present one, or 0 if there is none."""
+    gain = hidden_gain(shares, energy, rank)
+    return ceil(1.5 * (rank + 1 + gain.argmax())) if gain.max(initial=0) > 0 else 0
+
+
+def hidden_gain(shares: Floats, energy: Floats, rank: int) -> Floats:
+    """Return what each larger rank would gain beyond chance, if a signal lies past this one.
 
     Such a signal can pay for all the features before it only if it gains 2 for each.
     """
-    gain = (energy[rank:] - 2).cumsum() - 2 * (rank - shares[:rank].sum())
-    return ceil(1.5 * (rank + 1 + gain.argmax())) if gain.max(initial=0) > 5 else 0
+    unused = rank - shares[..., :rank].sum(axis=-1, keepdims=True)
+    return (energy[..., rank:] - 2).cumsum(axis=-1) - 2 * unused - 5
 
 
 def _diffuse(energy: Floats, rank: int) -> int:

@@ -1,13 +1,15 @@
 """The one Newton loop: reweighting, interleaved with steps in the smoothing parameters."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ssanova.arrays import Mask
 from ssanova.fitting.conditioning import loses_rank
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import on
+from ssanova.fitting.quadratic import Quadratic
 from ssanova.fitting.search import Point, Search
 from ssanova.fitting.solution import Solution
 
@@ -99,8 +101,8 @@ def iterate(passes: Passes, search: Search, point: Point, tolerance: float) -> O
         renewed = _reweight(passes, search, point)
         if renewed is None:
             return Outcome(point, Status.DIVERGED if flattening else Status.EXHAUSTED)
-        # On the way to separation each pass divides the information along a free direction by e.
-        flattening = _free_volume(renewed.solution) < _free_volume(point.solution) - 0.5
+        free = passes.layout.dense.free
+        flattening = is_flattening(point.solution.quadratic, renewed.solution.quadratic, free)
         point = renewed
         mistakes = point.solution.quadratic.mistakes
         if not mistakes.all() if tuned else not (len(rho) or mistakes.any()):
@@ -120,9 +122,12 @@ def _reweight(passes: Passes, search: Search, point: Point) -> Point | None:
     return None
 
 
-def _free_volume(solution: Solution) -> float:
-    free = solution.layout.dense.free
-    return float(np.linalg.slogdet(solution.quadratic.information[free][:, free])[1])
+def is_flattening(before: Quadratic, after: Quadratic, free: Mask) -> Any:
+    """Tell whether a pass has cut the free information, as each does by e towards separation."""
+    old, new = (
+        np.linalg.slogdet(q.information[..., free, :][..., free])[1] for q in (before, after)
+    )
+    return new < old - 0.5
 
 
 def _runs_away(passes: Passes, point: Point) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import reduce
+from itertools import takewhile
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,8 @@ from ssanova.families import Derivatives
 from ssanova.fitting.elimination import accumulator
 from ssanova.fitting.layout import Layout
 from ssanova.fitting.problem import ByRow, Problem, Sums, Units, on
-from ssanova.fitting.quadratic import Accumulator, Quadratic, recentre
+from ssanova.fitting.quadratic import Accumulator, Quadratic, guarded, recentre
+from ssanova.progress import advance
 from ssanova.threads import parallel_map, worker_count
 
 _CACHE_BYTES = 100e6  # evaluated rows beyond this are computed again in each pass
@@ -111,16 +114,22 @@ class Passes:
             with np.errstate(invalid="ignore"):
                 return reduce(add, self.on(part).map(work, *(on(each, part) for each in by_row)))
 
+        advance()
         return self.problem.total(of_part)
 
     def map(self, work: Callable[..., Sums], *arguments: object) -> list[Sums]:
         """Give each thread its share of the blocks in memory, and list what each makes of them."""
 
         def run(share: list[Batch]) -> Sums:
+            blocks = takewhile(lambda _: not abandoned.is_set(), share)
             with np.errstate(all="ignore"):  # a wild trial step gives NaN, and is then rejected
-                return work(map(self._chunk, share), *arguments)
+                return work(map(self._chunk, blocks), *arguments)
 
-        return parallel_map(run, self._shares)
+        abandoned = Event()
+        try:
+            return parallel_map(run, self._shares)
+        finally:
+            abandoned.set()  # after Ctrl-C, the threads stop at their next block
 
     def _chunk(self, block: Batch) -> Chunk:
         chunk = self._cache.get(block)
@@ -130,6 +139,11 @@ class Passes:
             if block in self._cache:
                 self._cache[block] = chunk
         return chunk
+
+    @property
+    def start(self) -> Floats:
+        """The working coefficients at which each function is its starting constant."""
+        return self.layout.constants(self.problem.start)
 
     def expand(self, working: Floats) -> list[Floats]:
         """Return each function's share of the first axis, in its own coordinates."""
@@ -176,22 +190,13 @@ class Passes:
         problem = self.problem
         if not (problem.in_memory and problem.family.quadratic and self.coordinates[0].square):
             total = self.total(lambda *share: accumulate(*share).finish(*frame), around)
-            return self._guarded(total)
+            return guarded(self.layout, total)
         # Sums in the bases' coordinates also serve any larger design on the same knots.
         point = np.concatenate(expanded)
         if not (around is None and self._latest and np.array_equal(self._latest[0], point)):
             self._latest = point, self.map(accumulate, around)
         shares = parallel_map(lambda sums: sums.finish(*frame), self._latest[1])
-        return self._guarded(reduce(add, shares))
-
-    def _guarded(self, total: Quadratic) -> Quadratic:
-        # Far from its estimate the loss may be flat or concave in a shape or a cutpoint. This
-        # keeps their steps downhill and near 1 at most, and changes nothing at the solution.
-        for at, own in zip(self.layout.dense.extras, self.layout.extras, strict=True):
-            total.information[at, at] = max(abs(total.information[at, at]), abs(total.score[own]))
-        if self.layout.anchor is not None:
-            total.information[:] += self.layout.anchor
-        return total
+        return guarded(self.layout, reduce(add, shares))
 
 
 def _choose(layout: Layout, rows: int) -> Mapping[Design, Coordinates]:

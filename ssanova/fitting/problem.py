@@ -105,6 +105,11 @@ class Problem:
         return {each.name: getattr(self, each.name) for each in fields(Problem)} | changes
 
     @property
+    def pilot(self) -> "Problem | None":
+        """A sample of the rows, if a rough fit to it is worth making first."""
+        return None
+
+    @property
     def independent(self) -> "Problem":
         """The same problem, with no correlation between its units."""
         return self

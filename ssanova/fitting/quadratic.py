@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Quadratic:
     """
 
     centre: Floats
-    deviance: float
+    deviance: Any
     score: Floats
     information: Floats
     mistakes: Array
@@ -93,6 +94,18 @@ class Accumulator:
             [c.contract(s) for c, s in zip(coordinates, self._scores, strict=True)]
         )
         return Quadratic(centre, self._deviance, score, half + half.T, self._mistakes, self._totals)
+
+
+def guarded(layout: Layout, total: Quadratic) -> Quadratic:
+    """Make the sums over all the units safe to solve, in place."""
+    # Far from its estimate the loss may be flat or concave in a shape or a cutpoint. This keeps
+    # their steps downhill and near 1 at most, and changes nothing at the solution.
+    for at, own in zip(layout.dense.extras, layout.extras, strict=True):
+        curvature = total.information[..., at, at]
+        total.information[..., at, at] = np.maximum(abs(curvature), abs(total.score[..., own]))
+    if layout.anchor is not None:
+        total.information[:] += layout.anchor
+    return total
 
 
 def recentre(derivatives: Derivatives, step: Floats) -> Derivatives:

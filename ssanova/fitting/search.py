@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ssanova.arrays import Floats, Mask
+from ssanova.arrays import Floats, Mask, diagonal, plus_diagonal, times
 from ssanova.fitting.criteria import Criterion
 from ssanova.fitting.layout import Layout
 from ssanova.fitting.quadratic import Quadratic
 from ssanova.fitting.solution import Profile, Slopes, Solution
 
 _ABOVE, _BELOW, _DEPTH = 9.0, 7.0, 23.0
-_LONGEST_STEP = 4.0
+_LONGEST_STEP, HALVINGS = 4.0, 5
 _FADING_EDF = 0.6
 _ENOUGH_DF = 50  # these fix a standard deviation to within a tenth
-_WORTHWHILE = 0.02  # the least gain in the score for which to leave a minimum
+WORTHWHILE = 0.02  # the least gain in the score for which to leave a minimum
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ class Bounds:
     lower: Floats
     upper: Floats
 
-    @property
+    @cached_property
     def movable(self) -> Mask:
         """Which parameters are tuned."""
-        return self.lower < self.upper
+        return np.logical_or.reduce(np.atleast_2d(self.lower < self.upper))
 
     def clip(self, rho: Floats) -> Floats:
         """Move rho into range."""
@@ -41,24 +42,24 @@ def find_bounds(layout: Layout, quadratic: Quadratic, fixed: Mapping[str, float]
 
     The range follows the block's own eigenvalues: one outlier can move them by 20 powers of ten.
     """
-    limits = np.empty((2, len(layout.penalised)))
-    diagonal = np.zeros(layout.size)
-    diagonal[layout.kept] = quadratic.information.diagonal()
+    lower, upper = np.empty((2, *quadratic.totals.shape[:-1], len(layout.penalised)))
+    own = np.zeros(quadratic.centre.shape)
+    own[..., layout.kept] = diagonal(quadratic.information)
     for number, placed in enumerate(layout.penalised):
-        largest, smallest = np.log(
-            quadratic.totals[placed.function] * placed.block.variances[[0, -1]]
-        )
-        top = max(largest, np.log(diagonal[placed.columns].max() + 1e-300))
-        limits[:, number] = min(smallest - _BELOW, largest - _DEPTH), top + _ABOVE
+        total = np.log(quadratic.totals[..., placed.function])
+        largest, smallest = (total + end for end in np.log(placed.block.variances[[0, -1]]))
+        top = np.maximum(largest, np.log(own[..., placed.columns].max(axis=-1) + 1e-300))
+        lower[..., number] = np.minimum(smallest - _BELOW, largest - _DEPTH)
+        upper[..., number] = top + _ABOVE
         if placed.label in fixed:
-            limits[:, number] = np.log(fixed[placed.label])
-    return Bounds(*limits)
+            lower[..., number] = upper[..., number] = np.log(fixed[placed.label])
+    return Bounds(lower, upper)
 
 
 def starting_rho(layout: Layout, quadratic: Quadratic) -> Floats:
     """Start each block with about a quarter of its features in use."""
     variances = [p.block.variances[len(p.block.variances) // 4] for p in layout.penalised]
-    return np.log(quadratic.totals[[p.function for p in layout.penalised]] * variances)
+    return np.log(quadratic.totals[..., [p.function for p in layout.penalised]] * variances)
 
 
 def spare_df(df: float) -> float:
@@ -70,7 +71,7 @@ class Point(NamedTuple):
     """A solution and its score."""
 
     solution: Solution
-    score: float
+    score: Any
 
 
 Evaluate = Callable[[Point, Floats], Point | None]
@@ -104,20 +105,23 @@ def _steps(
     solution: Solution, slopes: Slopes, bounds: Bounds, tolerance: float
 ) -> Iterator[Floats]:
     """Yield steps to try, the boldest first; none if the point is a minimum."""
+    bold, newton, promise = propose(solution, slopes, bounds)
+    if promise >= tolerance:
+        yield bold
+        yield from (newton / 2**halvings for halvings in range(1, HALVINGS + 1))
+
+
+def propose(solution: Solution, slopes: Slopes, bounds: Bounds) -> tuple[Floats, Floats, Any]:
+    """Return a bold step, Newton's own to fall back along, and the gain that the first promises."""
     rho, gradient = solution.rho, slopes.gradient
     active = np.where(gradient < 0, rho < bounds.upper, rho > bounds.lower)
-    if not active.any():
-        return
-    curvatures, axes = np.linalg.eigh(slopes.hessian[active][:, active])
-    newton = np.zeros(len(rho))
-    newton[active] = -axes @ (gradient[active] @ axes / np.maximum(np.abs(curvatures), 1e-9))
+    hessian = plus_diagonal(slopes.hessian * active[..., None] * active[..., None, :], ~active)
+    curvatures, axes = np.linalg.eigh(hessian)
+    along = times(axes.mT, gradient * active) / np.maximum(np.abs(curvatures), 1e-9)
+    newton = -times(axes, along) * active
     bold = _across_plateau(newton.clip(-_LONGEST_STEP, _LONGEST_STEP), solution.block_edf, slopes)
-    if np.abs(gradient * bold).sum() < tolerance:
-        return
-    yield bold
-    newton *= min(1.0, _LONGEST_STEP / np.abs(newton).max())
-    for halvings in range(1, 6):
-        yield newton / 2**halvings
+    newton /= np.abs(newton).max(axis=-1, keepdims=True, initial=_LONGEST_STEP) / _LONGEST_STEP
+    return bold, newton, np.abs(gradient * bold).sum(axis=-1)
 
 
 def _across_plateau(step: Floats, edf: Floats, slopes: Slopes) -> Floats:
@@ -128,7 +132,7 @@ def _across_plateau(step: Floats, edf: Floats, slopes: Slopes) -> Floats:
     """
     fading = (edf < _FADING_EDF) & (step > 0) & (slopes.gradient < 0)
     step[fading] = -np.log(np.where(step[fading] < 0.97, 1 - step[fading], 1e-30))
-    returning = (edf < 0.05) & (step < 0) & (slopes.hessian.diagonal() < 0)
+    returning = (edf < 0.05) & (step < 0) & (diagonal(slopes.hessian) < 0)
     step[returning] = np.log(np.maximum(edf[returning], 1e-9) / 0.15)
     return step
 
@@ -141,7 +145,7 @@ class Search:
     criterion: Criterion
     bounds: Bounds
 
-    def within(self, rho: Floats, radius: Floats | float) -> "Search":
+    def within(self, rho: Floats, radius: Floats | float) -> Self:
         """Return the search that is confined to a box around rho."""
         box = Bounds(self.bounds.clip(rho - radius), self.bounds.clip(rho + radius))
         return replace(self, bounds=box)
@@ -152,9 +156,9 @@ class Search:
             solution = Solution(self.layout, quadratic, rho)
         except np.linalg.LinAlgError:
             return None
-        return Point(solution, float(self.criterion.score(solution)))
+        return Point(solution, self.criterion.score(solution))
 
-    def descend(self, point: Point, tolerance: float, most_steps: int = 100) -> tuple[Point, bool]:
+    def descend(self, point: Point, tolerance: float, most_steps: int = 100) -> tuple[Point, Any]:
         """Move towards the nearest minimum."""
         return descend(
             point,
@@ -177,7 +181,7 @@ class Search:
 
         A fast oscillation leaves one minimum at "flat" and a far deeper one beyond a ridge.
         """
-        solution, best, goal = point.solution, None, point.score - _WORTHWHILE
+        solution, best, goal = point.solution, None, point.score - WORTHWHILE
         profiled = solution.profiled
         for block in np.flatnonzero(self.bounds.movable).tolist():
             scan = self._scan if profiled[block] else self._probe
@@ -191,12 +195,18 @@ class Search:
 
     def _scan(self, solution: Solution, block: int, goal: float) -> list[float]:
         """Return the best value of one parameter, if its score is below the goal."""
-        values = np.arange(self.bounds.upper[block], self.bounds.lower[block], -1.0)
-        profile = Profile(solution, block, values - solution.rho[block])
-        scores = self.criterion.score(profile)
+        value, score = self.scan(solution, block)
+        return [value] if score < goal else []
+
+    def scan(self, solution: Solution, block: int) -> tuple[Any, Any]:
+        """Return the best value of one parameter over its whole range, and the score there."""
+        lower, upper = self.bounds.lower[..., block], self.bounds.upper[..., block]
+        values = np.add.outer(-np.arange((upper - lower).max()), upper)
+        profile = Profile(solution, block, values - solution.rho[..., block])
+        scores = np.where(values > lower, self.criterion.score(profile), np.inf)
         if self.layout.size > self.most_edf:  # interpolation is no place to escape to
             scores = np.where(profile.edf > self.most_edf, np.inf, scores)
-        return [values[scores.argmin()]] if scores.min() < goal else []
+        return upper - scores.argmin(axis=0), scores.min(axis=0)
 
     def _probe(self, solution: Solution, block: int, goal: float) -> list[float]:
         """Return the value that brings a third of a block's features into use, if it is far."""

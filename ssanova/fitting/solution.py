@@ -2,14 +2,15 @@
 
 With rho the logs of the smoothing parameters, L the diagonal penalty and G = H + L, everything
 here is a block sum over M = L^(1/2) G^-1 L^(1/2) and u = L^(1/2) b. None of it reads the data.
+A quadratic may have a first axis for a stack of responses, and then so does everything else.
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssanova.arrays import Floats, Mask
+from ssanova.arrays import Floats, Mask, diagonal, plus_diagonal, times
 from ssanova.fitting.elimination import factorise, information_times
 from ssanova.fitting.layout import Layout
 from ssanova.fitting.quadratic import Quadratic
@@ -38,18 +39,17 @@ class Solution:
 
     def __init__(self, layout: Layout, quadratic: Quadratic, rho: Floats) -> None:
         self.layout, self.quadratic, self.rho = layout, quadratic, rho
-        self.penalty = layout.membership @ np.exp(rho)
+        self.penalty = np.exp(rho) @ layout.membership.T
         self.factorisation = factorise(layout, quadratic, self.penalty)
         pull = self.penalty * quadratic.centre
-        self.step = self.factorisation.solve(quadratic.score - pull)
+        self.step = self.factorisation.solve(slope := quadratic.score - pull)
         self.coefficients = quadratic.centre + self.step
-        self.decrement = float(self.step @ (quadratic.score - pull))
-        self.at_centre = quadratic.deviance + float(pull @ quadratic.centre)
+        self.decrement = np.vecdot(self.step, slope)
+        self.at_centre = quadratic.deviance + np.vecdot(pull, quadratic.centre)
         self.floor = _ROUNDING * quadratic.deviance + 1e-300
-        self.penalised_deviance = max(self.at_centre - self.decrement, self.floor)
-        self.log_determinant = (
-            self.factorisation.log_determinant - float(layout.ranks @ rho) - layout.log_volume
-        )
+        self.penalised_deviance = np.maximum(self.at_centre - self.decrement, self.floor)
+        self.log_determinant = self.factorisation.log_determinant - rho @ layout.ranks
+        self.log_determinant -= layout.log_volume
 
     @cached_property
     def _scaled(self) -> Floats:
@@ -57,7 +57,7 @@ class Solution:
 
     @cached_property
     def _by_block(self) -> Floats:
-        return self.layout.membership * self._scaled[:, None]
+        return self.layout.membership * self._scaled[..., None]
 
     @cached_property
     def _squares(self) -> Floats:
@@ -67,7 +67,7 @@ class Solution:
     @property
     def block_df(self) -> Floats:
         """The degrees of freedom with which each block's variance is known: tr (I - M_bb)^2."""
-        return 2 * self.block_edf - self.layout.ranks + self._squares.diagonal()
+        return 2 * self.block_edf - self.layout.ranks + diagonal(self._squares)
 
     @property
     def profiled(self) -> Mask:
@@ -76,16 +76,19 @@ class Solution:
         An eliminated block has none. A large one with many degrees of freedom has a smoothing
         parameter that is known well.
         """
-        return self.layout.dense_blocks & ((self.layout.ranks < _LARGE) | (self.block_edf < _MANY))
+        few = np.atleast_2d(self.block_edf).max(axis=0) < _MANY
+        return self.layout.dense_blocks & ((self.layout.ranks < _LARGE) | few)
 
     def information_times(self, matrix: Floats) -> Floats:
         """Multiply a matrix by H."""
         return information_times(self.layout, self.quadratic, matrix)
 
     @property
-    def deviance(self) -> float:
+    def deviance(self) -> Any:
         """The quadratic's deviance at the solution."""
-        return max(self.penalised_deviance - float(self._scaled @ self._scaled), self.floor)
+        return np.maximum(
+            self.penalised_deviance - np.vecdot(self._scaled, self._scaled), self.floor
+        )
 
     @cached_property
     def column_edf(self) -> Floats:
@@ -98,69 +101,71 @@ class Solution:
         return self.column_edf @ self.layout.membership
 
     @property
-    def edf(self) -> float:
+    def edf(self) -> Any:
         """The trace of the hat matrix."""
-        return float(self.column_edf.sum())
+        return self.column_edf.sum(axis=-1)
 
     def penalised_deviance_slopes(self) -> Slopes:
         """Differentiate the minimum of the penalised deviance."""
         blocks = self._by_block
-        gradient = self._scaled @ blocks
-        curvature = blocks.T @ self.factorisation.shrink(blocks)
-        return Slopes(gradient, np.diag(gradient) - 2 * curvature)
+        gradient = self._scaled**2 @ self.layout.membership
+        curvature = blocks.mT @ self.factorisation.shrink(blocks)
+        return Slopes(gradient, plus_diagonal(-2 * curvature, gradient))
 
     def log_determinant_slopes(self) -> Slopes:
         """Differentiate `log_determinant`."""
-        return Slopes(-self.block_edf, np.diag(self.layout.ranks - self.block_edf) - self._squares)
+        shrunk = self.layout.ranks - self.block_edf
+        return Slopes(-self.block_edf, plus_diagonal(-self._squares, shrunk))
 
     def deviance_slopes(self) -> Slopes:
         """Differentiate the deviance, whose gradient is 2 u'M u_b."""
         blocks = self._by_block
         moved = self.factorisation.shrink(blocks)
-        total = moved.sum(axis=1)
-        gradient = 2 * total @ blocks
-        cross = (self.layout.membership * total[:, None]).T @ moved
-        return Slopes(
-            gradient, np.diag(gradient) + 2 * ((blocks - moved).T @ moved - cross - cross.T)
-        )
+        total = moved.sum(axis=-1)
+        gradient = 2 * times(blocks.mT, total)
+        cross = (self.layout.membership * total[..., None]).mT @ moved
+        curvature = 2 * ((blocks - moved).mT @ moved - cross - cross.mT)
+        return Slopes(gradient, plus_diagonal(curvature, gradient))
 
     def edf_slopes(self) -> Slopes:
         """Differentiate the edf, which is a constant less tr M."""
-        gradient = self._squares.sum(axis=0) - (self.layout.ranks - self.block_edf)
+        gradient = self._squares.sum(axis=-2) - (self.layout.ranks - self.block_edf)
         cubes = self.factorisation.block_products(self.layout.membership, 2)
-        return Slopes(gradient, np.diag(gradient) + 2 * (self._squares - cubes))
+        return Slopes(gradient, plus_diagonal(2 * (self._squares - cubes), gradient))
 
 
 class Profile:
     """A solution's totals as one block's rho moves by each of `shifts`, the others held.
 
     Changing one penalty updates G by a matrix of that block's rank, so after one
-    eigendecomposition of M_bb each total has a closed form.
+    eigendecomposition of M_bb each total has a closed form. The shifts are the first axis.
     """
 
     def __init__(self, solution: Solution, block: int, shifts: Floats) -> None:
         self._solution, self._columns = solution, solution.layout.penalised[block].columns
-        shrunk, kept, self._vectors = self._decompose(solution.block_edf[block] < 0.5)
-        self._ratios = np.exp(shifts)[:, None]
+        shrunk, kept, self._vectors = self._decompose((solution.block_edf[..., block] < 0.5).all())
+        self._ratios = np.exp(shifts)[..., None]
         self._stretch = kept + self._ratios * shrunk
         self._gain = (self._ratios - 1) / self._stretch
-        self._along = solution._scaled[self._columns] @ self._vectors
+        self._along = times(self._vectors.mT, solution._scaled[..., self._columns])
         self._spread = shrunk * kept
-        change = self._gain @ self._along**2
+        change = np.vecdot(self._gain, self._along**2)
         self.penalised_deviance = np.maximum(solution.penalised_deviance + change, solution.floor)
-        growth = np.log(self._stretch).sum(axis=1) - len(shrunk) * shifts
+        growth = np.log(self._stretch).sum(axis=-1) - shrunk.shape[-1] * shifts
         self.log_determinant = solution.log_determinant + growth
 
-    def _decompose(self, faded: bool) -> tuple[Floats, Floats, Floats]:
+    def _decompose(self, faded: Any) -> tuple[Floats, Floats, Floats]:
         """Return the eigenvalues of M_bb, 1 less them, and the eigenvectors."""
         factorisation, columns = self._solution.factorisation, self._columns
         if not faded:
             shrunk, vectors = np.linalg.eigh(factorisation.shrinkage_of(columns, columns))
             return shrunk.clip(1e-16, 1), (1 - shrunk).clip(1e-16, 1), vectors
         # M_bb is all but I, and only (G^-1 H)_bb has the digits of the difference.
-        inverse = factorisation.root @ factorisation.root[columns].T
-        kept, vectors = np.linalg.eigh(self._solution.information_times(inverse)[columns].T)
-        kept = kept.clip(1e-16 * abs(kept[-1]) + 1e-300, 1 - 1e-16)
+        inverse = factorisation.root @ factorisation.root[..., columns, :].mT
+        kept, vectors = np.linalg.eigh(
+            self._solution.information_times(inverse)[..., columns, :].mT
+        )
+        kept = kept.clip(1e-16 * abs(kept[..., -1:]) + 1e-300, 1 - 1e-16)
         return 1 - kept, kept, vectors
 
     @cached_property
@@ -170,21 +175,20 @@ class Profile:
     @property
     def deviance(self) -> Floats:
         """The deviance at each shift."""
-        scaled = self._solution._scaled - (self._gain * self._along) @ self._reach.T
-        scaled[:, self._columns] = np.sqrt(self._ratios) * self._along / self._stretch
-        return np.maximum(self.penalised_deviance - (scaled**2).sum(axis=1), self._solution.floor)
+        moves = np.moveaxis(self._reach @ np.moveaxis(self._gain * self._along, 0, -1), -1, 0)
+        scaled = self._solution._scaled - moves
+        scaled[..., self._columns] = np.sqrt(self._ratios) * self._along / self._stretch
+        return np.maximum(self.penalised_deviance - np.vecdot(scaled, scaled), self._solution.floor)
 
     @property
     def edf(self) -> Floats:
         """The trace of the hat matrix at each shift."""
-        elsewhere = (np.delete(self._reach, self._columns, axis=0) ** 2).sum(axis=0)
-        return self._solution.edf - self._gain @ (self._spread - elsewhere)
+        elsewhere = (np.delete(self._reach, self._columns, axis=-2) ** 2).sum(axis=-2)
+        return self._solution.edf - np.vecdot(self._gain, self._spread - elsewhere)
 
     def changes(self, chosen: Mask) -> Floats:
-        """Return the change in the coefficients (rows) at each of the chosen shifts (columns)."""
+        """Return the change in one fit's coefficients (rows) at the chosen shifts (columns)."""
         solution, columns = self._solution, self._columns
-        root, pulls = (
-            solution.factorisation.root,
-            self._vectors @ (self._gain[chosen] * self._along).T,
-        )
+        root = solution.factorisation.root
+        pulls = self._vectors @ (self._gain[chosen] * self._along).T
         return -np.sqrt(solution.penalty[columns.start]) * (root @ (root[columns].T @ pulls))

@@ -1,6 +1,7 @@
 """Change a formula, as R's ``update`` does."""
 
-from ssanova.formula.tokens import Token, split, tokenise
+from ssanova.errors import FormulaError
+from ssanova.formula.tokens import Token, spell, split, tokenise
 
 
 def substitute_dots(change: str, formula: str) -> str:
@@ -29,3 +30,15 @@ def _joined(words: list[str]) -> str:
         tight = before in ("(", "[", ":", "=") or word in (")", "]", ",", ":", "=")
         text += word if tight or (word == "(" and before[-1].isalnum()) else f" {word}"
     return text
+
+
+def with_response(template: str, column: str) -> str:
+    """Put a column on the left: for each dot there, or for a side that is one name or empty."""
+    *left, right = split(tokenise(template), "~", 0)
+    words = [token.text for side in left for token in side]
+    if len(left) > 1 or (len(words) > 1 and "." not in words):
+        raise FormulaError(
+            f"In {template!r}, write a dot where each response goes, as in 'log(.) ~ s(time)'."
+        )
+    side = [spell(column) if word == "." or len(words) < 2 else word for word in words or "."]
+    return f"{_joined(side)} ~ {_spelt(right)}"

@@ -1,12 +1,15 @@
 """One view of pandas, polars and pyarrow tables and of dicts of columns."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ssanova.errors import DataError, unknown
+
+_FEW = 8
 
 
 class Table:
@@ -47,6 +50,26 @@ class Table:
             raise DataError(f"The table has several columns named {name!r}. Rename all but one.")
         column = self._data[self._keys[self._positions[name]]]
         return column if isinstance(column, pd.Series) else _to_pandas(column)
+
+    def columns(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return columns as Series or, where many hold plain numbers, as the rows of one array."""
+        names, found = list(names), dict[str, Any]()
+        if isinstance(self._data, pd.DataFrame) and _FEW < len(names) <= len(
+            self._positions
+        ) == len(self.names):
+            found = self._plain([name for name in names if name in self])
+        return {name: found[name] if name in found else self[name] for name in names}
+
+    def _plain(self, names: list[str]) -> dict[str, Any]:
+        frame, dtypes, kinds = self._data, list(self._data.dtypes), defaultdict(list)
+        for name in names:
+            kinds[dtypes[self._positions[name]]].append(name)
+        found: dict[str, Any] = {}
+        for dtype, alike in kinds.items():
+            if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+                block = frame[[self._keys[self._positions[name]] for name in alike]].to_numpy()
+                found |= zip(alike, np.ascontiguousarray(block.T), strict=True)
+        return found
 
     def explain_absent(self, name: str) -> str:
         """Say why a column may be missing, as far as the other names show."""

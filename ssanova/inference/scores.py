@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from ssanova.arrays import Floats, Indices, Mask
+from ssanova.arrays import Floats, Indices, Mask, diagonal, plus_diagonal, times
 from ssanova.fitting.elimination import LevelFactorisation
-from ssanova.fitting.factorisation import upper_factor
+from ssanova.fitting.factorisation import invert_triangles, upper_factor
 from ssanova.fitting.layout import Placed
 from ssanova.fitting.search import Bounds, Point, Search
 from ssanova.fitting.solution import Solution
@@ -44,12 +43,13 @@ def absorbed(solution: Solution, form: Standardised, columns: Indices) -> Floats
     Tuned without the tested term, they take about as much as their priors add to its variance.
     A larger share is real confounding, and the variance of a random effect always is.
     """
-    prior, root = solution.penalty.copy(), solution.factorisation.root
-    prior[columns] = 0
-    for placed in solution.layout.penalised:
-        prior[placed.columns] *= not placed.block.term.groups
-    reach = form.axes.T @ form.reach[: form.penalised] @ root[prior > 0].T
-    return np.minimum(reach**2 @ prior[prior > 0], _MOST_ABSORBED)
+    layout, others = solution.layout, solution.layout.membership.sum(axis=1) > 0
+    others[columns] = False
+    for placed in layout.penalised:
+        others[placed.columns] &= not placed.block.term.groups
+    root, reach = solution.factorisation.root[..., others, :], form.reach[..., : form.penalised, :]
+    shares = times((form.axes.mT @ reach @ root.mT) ** 2, solution.penalty[..., others])
+    return np.minimum(shares, _MOST_ABSORBED)
 
 
 def among(solution: Solution, blocks: Sequence[Placed]) -> Mask:
@@ -112,20 +112,21 @@ def retune(
 def standardise(solution: Solution, columns: Indices, penalised: Sequence[Placed]) -> Standardised:
     """Whiten the coefficients in `columns`, of which those of the penalised blocks come first."""
     layout, count = solution.layout, sum(len(placed.block.variances) for placed in penalised)
-    root = layout.restore(solution.factorisation.root)[columns]
+    root = layout.restore(solution.factorisation.root)[..., columns, :]
     # In this factorisation the free coefficients are conditioned on the penalised ones.
-    lower = upper_factor(root.T).T
-    inverse = solve_triangular(lower, np.eye(len(columns)), lower=True)
-    whitened = inverse @ layout.restore(solution.coefficients)[columns], inverse @ root
+    inverse = invert_triangles(upper_factor(root.mT).mT)
+    whitened = times(inverse, layout.restore(solution.coefficients)[..., columns]), inverse @ root
     if not penalised:
         return Standardised(*whitened, np.empty(0), np.empty(0), 0)
-    head = inverse[:count, :count]
-    information = head.T @ head - np.diag(solution.penalty[columns[:count]])
+    head = inverse[..., :count, :count]
+    information = plus_diagonal(head.mT @ head, -solution.penalty[..., columns[:count]])
     # The alternative gives every block the same total variance.
     sizes = [len(placed.block.variances) for placed in penalised]
-    totals = np.add.reduceat(information.diagonal().clip(1e-300), np.cumsum([0, *sizes[:-1]]))
-    weights = np.repeat(totals**-0.5, sizes)
-    spectrum, axes = np.linalg.eigh(weights[:, None] * information * weights)
-    kept = np.flatnonzero(spectrum > 1e-11 * abs(spectrum[-1]))[::-1]
-    scores = (head * weights) @ axes[:, kept] / np.sqrt(spectrum[kept])
-    return Standardised(*whitened, spectrum[kept], scores, count)
+    totals = np.add.reduceat(diagonal(information).clip(1e-300), np.cumsum([0, *sizes[:-1]]), -1)
+    weights = np.repeat(totals**-0.5, sizes, axis=-1)[..., None, :]
+    spectrum, axes = np.linalg.eigh(weights.mT * information * weights)
+    floor = 1e-11 * abs(spectrum[..., -1:])
+    kept = np.flatnonzero(np.atleast_2d(spectrum > floor).any(axis=0))[::-1]
+    spectrum = np.maximum(spectrum[..., kept], floor)
+    scores = (head * weights) @ axes[..., kept] / np.sqrt(spectrum)[..., None, :]
+    return Standardised(*whitened, spectrum, scores, count)

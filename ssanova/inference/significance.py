@@ -8,20 +8,21 @@ so that the test allows for the tuning, and unpenalised coefficients add their c
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import expm1, log1p, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import chdtrc, chdtri, comb, fdtrc
 
-from ssanova.arrays import Floats, Indices
+from ssanova.arrays import Floats, Indices, times
 from ssanova.fitting.layout import Layout, Placed
 from ssanova.fitting.passes import Passes
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.restricted import expand_at_null
 from ssanova.fitting.search import Search
 from ssanova.fitting.solution import Solution
-from ssanova.inference.ratio import DRAWS, MOST_DIRECTIONS, LikelihoodRatio, survival
+from ssanova.fitting.stacked.responses import Responses
+from ssanova.inference.ratio import DRAWS, MOST_DIRECTIONS, LikelihoodRatio, pvalue, survival
 from ssanova.inference.sandwich import Sandwich, symmetric_root
 from ssanova.inference.scores import (
     Standardised,
@@ -38,8 +39,8 @@ from ssanova.inference.uncertainty import with_wider_variances
 class Test(NamedTuple):
     """A statistic on the chi-squared scale (for a parametric term, Wald's), and its p-value."""
 
-    statistic: float
-    pvalue: float
+    statistic: Any
+    pvalue: Any
 
 
 NO_TEST = Test(np.nan, np.nan)
@@ -48,7 +49,7 @@ _LOOKS = 1.5, 3.3  # what an order and a length count for, as simulation shows
 
 @dataclass(frozen=True)
 class Tester:
-    """Tests on one solution.
+    """Tests on one solution, or on a stack of them.
 
     Attributes
     ----------
@@ -66,20 +67,29 @@ class Tester:
     """
 
     solution: Solution
-    scale: float
-    df: float
-    passes: Passes | None = None
+    scale: Any
+    df: Any
+    passes: Passes | Responses | None = None
     sandwich: Sandwich | None = None
     search: Search | None = None
 
     def test(self, blocks: Sequence[Placed], with_pvalue: bool = True) -> Test:
         """Test that all of these blocks are zero."""
-        statistic, pvalue = self._at_chosen_settings(blocks, with_pvalue)
+        statistic, chance = self._at_chosen_settings(blocks, with_pvalue)
         # Choosing an order or a length is like taking the best of several tests (Šidák's rule).
         dials = {m: m.dial for placed in blocks for m in placed.block.term.marginals if m.dial}
         looks = prod(_LOOKS[dial.limits is not None] for dial in dials.values())
-        adjustable = dials and 0 < pvalue < 1
-        return Test(statistic, -expm1(looks * log1p(-pvalue)) if adjustable else pvalue)
+        adjustable = dials and 0 < chance < 1
+        return Test(statistic, -expm1(looks * log1p(-chance)) if adjustable else chance)
+
+    def test_term(self, blocks: Sequence[Placed]) -> tuple[Any, Any, Any]:
+        """Return a term's statistic and p-value, and the p-value of its curvature."""
+        curved = [placed for placed in blocks if placed.block.subspace.curved]
+        if any(p.truncated and not p.curved for b in blocks for p in b.block.subspace.parts):
+            curved = []  # the straight lines are not a subspace of their own
+        whole = self.test(blocks)
+        same = len(curved) == len(blocks) or whole is NO_TEST
+        return *whole, (NO_TEST if not curved else whole if same else self.test(curved)).pvalue
 
     def _at_chosen_settings(self, blocks: Sequence[Placed], with_pvalue: bool) -> Test:
         penalised = [placed for placed in blocks if placed.block.subspace.penalised]
@@ -103,28 +113,27 @@ class Tester:
         if search and not (self.sandwich or any(placed.block.term.groups for placed in blocks)):
             solution = with_wider_variances(solution, search)
         form = standardise(solution, columns, penalised)
-        normals = form.normals / np.sqrt(self.scale)
+        normals = (form.normals.T / np.sqrt(self.scale)).T
         if penalised and self.passes:
             shortfall = _overconfidence(self.passes.problem, self.solution)
-            normals[form.penalised :] *= np.sqrt(1 - shortfall)
+            normals.T[form.penalised :] *= np.sqrt(1 - shortfall)
         if self.sandwich:
             return self._robust(solution, form, normals, columns, self.sandwich)
-        head, tail = normals[: form.penalised], normals[form.penalised :]
-        wald, free = float(tail @ tail), len(tail)
+        head, tail = np.split(normals, [form.penalised], axis=-1)
+        wald, free = np.vecdot(tail, tail), tail.shape[-1]
         if not penalised:
             return Test(wald, _wald_pvalue(wald, free, self.df))
-        squares = (head @ form.axes) ** 2
+        squares = times(form.axes.mT, head) ** 2
         regained = 0 * squares if has_free else squares * absorbed(solution, form, columns)
         total = dof = np.inf
-        if np.isfinite(self.df):
+        if np.isfinite(self.df).all():
             # Under the null hypothesis, what the penalised part explained is noise as well.
-            dof = self.df + self.solution.edf - solution.layout.free_count
-            total = self.df + penalty + head @ head + regained.sum()
+            dof = float(np.max(self.df + self.solution.edf)) - solution.layout.free_count
+            total = self.df + penalty + np.vecdot(head, head) + regained.sum(axis=-1)
             wald = _on_chi_squared_scale(wald * dof / total, free, dof)
-        ratio = LikelihoodRatio(form.spectrum, dof)
-        statistic = wald + float(ratio.of((squares + regained)[None], np.array([total]))[0])
+        statistic = wald + LikelihoodRatio(form.spectrum, dof).observed(squares + regained, total)
         return Test(
-            statistic, survival(ratio.simulate(), free, statistic) if with_pvalue else np.nan
+            statistic, pvalue(form.spectrum, dof, free, statistic) if with_pvalue else np.nan
         )
 
     def _variances(self, blocks: Sequence[Placed]) -> Test:
@@ -186,6 +195,23 @@ class Tester:
         return Test(float(statistics[0]), survival(np.sort(statistics[1:]), 0, statistics[0]))
 
 
+def refits_nulls(problem: Problem, solution: Solution) -> bool:
+    """Tell whether tests need passes. With much information the fit's quadratic is as good."""
+    scant = problem.observations <= 20_000 or solution.quadratic.totals.max() < 500
+    return bool(scant and not problem.family.has_scale)
+
+
+def tested_terms(layout: Layout) -> dict[str, list[Placed]]:
+    """Return the blocks of each term that several functions share, then those of each one's own."""
+    blocks, groups = [p for p in layout.blocks if p.block.term.marginals], dict[str, list[Placed]]()
+    for placed in blocks:
+        if sum(p.block is placed.block for p in blocks) > 1:
+            groups.setdefault(placed.block.term.label, []).append(placed)
+    for placed in blocks:
+        groups.setdefault(placed.term_label, []).append(placed)
+    return groups
+
+
 def _columns(layout: Layout, blocks: Sequence[Placed]) -> Indices:
     """List the coefficients that the hypothesis sets to zero, the penalised ones first."""
     ordered = sorted(blocks, key=lambda placed: not placed.block.subspace.penalised)
@@ -197,7 +223,7 @@ def _columns(layout: Layout, blocks: Sequence[Placed]) -> Indices:
     return columns
 
 
-def _overconfidence(problem: Problem, solution: Solution) -> float:
+def _overconfidence(problem: Problem, solution: Solution) -> Any:
     """Return the share by which fitted probabilities understate the variance: the mean leverage.
 
     It matters for the free coefficients only. A penalised direction rests on few rows, and the
@@ -208,13 +234,17 @@ def _overconfidence(problem: Problem, solution: Solution) -> float:
     functions = (
         sum(not each.constant for each in problem.family.functions) - problem.family.symmetric
     )
-    return min(solution.edf / (functions * float(problem.precision @ problem.frequency)), 0.5)
+    return np.minimum(
+        solution.edf / (functions * float(problem.precision @ problem.frequency)), 0.5
+    )
 
 
-def _wald_pvalue(wald: float, free: int, df: float) -> float:
-    return float(chdtrc(free, wald) if np.isinf(df) else fdtrc(free, df, wald / free))
+def _wald_pvalue(wald: Any, free: int, df: Any) -> Any:
+    return chdtrc(free, wald) if np.isinf(df).all() else fdtrc(free, df, wald / free)
 
 
-def _on_chi_squared_scale(wald: float, free: int, df: float) -> float:
-    pvalue = _wald_pvalue(wald, free, df) if free else 0
-    return float(chdtri(free, pvalue)) if pvalue > 1e-300 else wald
+def _on_chi_squared_scale(wald: Any, free: int, df: float) -> Any:
+    if not free:
+        return wald
+    chance = _wald_pvalue(wald, free, df)
+    return np.where(chance > 1e-300, chdtri(free, chance), wald)[()]

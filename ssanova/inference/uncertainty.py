@@ -49,7 +49,11 @@ def cautious_rho(solution: Solution, search: Search, level: float) -> Floats:
     """Lower each smoothing parameter to this quantile of its posterior, if that is lower."""
     rho = solution.rho.copy()
     for block, shifts, _, weights in _posteriors(solution, search):
-        rho[block] += min(0, np.interp(level, weights.cumsum(), shifts)) if weights.any() else 0
+        below = weights.cumsum(axis=0)
+        # The share of each gap between shifts that lies below the quantile.
+        passed = ((level - below[:-1]) / np.maximum(weights[1:], 1e-300)).clip(0, 1)
+        quantile = shifts[0] + _SPACING * passed.sum(axis=0)
+        rho[..., block] += np.minimum(quantile, 0) * weights.any(axis=0)
     return rho
 
 
@@ -60,13 +64,13 @@ def _posteriors(
     bounds, cost = search.bounds, search.criterion.df_cost
     reml = replace(REML.like(search.criterion), df_cost=cost)  # centred where the fit was tuned
     for block in np.flatnonzero(bounds.movable & solution.profiled).tolist():
-        low, high = np.array([bounds.lower[block], bounds.upper[block]]) - solution.rho[block]
-        shifts = _SPACING * np.arange(low // _SPACING, high // _SPACING + 2)
+        low, high = (
+            (b - solution.rho)[..., block] // _SPACING for b in (bounds.lower, bounds.upper)
+        )
+        shifts = _SPACING * np.add.outer(np.arange((high - low).max() + 2), low)
         profile = Profile(solution, block, shifts)
         # A minimum that the search declined counts for no more than the one it took.
         excess, edf = np.maximum(reml.score(profile) - reml.score(solution), 0), profile.edf
-        prior = np.abs(np.gradient(np.sqrt(edf - edf.min() + 1e-4))) * (
-            edf < search.most_edf + 1e-3
-        )
-        weights = np.exp(-excess / 2) * prior
-        yield block, shifts, profile, weights / max(weights.sum(), 1e-300)
+        prior = np.abs(np.gradient(np.sqrt(edf - edf.min(axis=0) + 1e-4), axis=0))
+        weights = np.exp(-excess / 2) * prior * (edf < search.most_edf + 1e-3)
+        yield block, shifts, profile, weights / np.maximum(weights.sum(axis=0), 1e-300)

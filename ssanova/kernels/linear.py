@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -23,7 +24,10 @@ class LinearBasis(Basis):
 
     def __post_init__(self) -> None:
         self.width, self.cells = len(self.centre), 2
-        self.rotation = np.eye(self.width, self.width + 1, 1)
+
+    @cached_property
+    def rotation(self) -> Floats:  # type: ignore[override]
+        return np.eye(self.width, self.width + 1, 1)
 
     def local(self, *values: Array) -> Local:
         scaled = (np.atleast_2d(values[0]) - self.centre[:, None]) / self.span[:, None]
@@ -47,16 +51,14 @@ class Linear(Parametric):
     def __init__(self, label: str, covariates: Sequence[Covariate]) -> None:
         super().__init__(label, covariates)
         (x,) = covariates
-        columns = np.atleast_2d(x.values)
+        columns = x.values.reshape(-1, x.values.shape[-1])
         low, high = columns.min(axis=1), columns.max(axis=1)
-        if (high == low).any():
+        if not (span := (1 + 2 * MARGIN) * (high - low)).all():
             raise DataError(f"{label} needs values that vary, but {x.name} is constant.")
-        shares = np.full(columns.shape[1], 1.0) if x.frequency is None else x.frequency
-        shares = shares / shares.sum()
-        centre = (low + high) / 2 if x.uniform else columns @ shares
-        span = (1 + 2 * MARGIN) * (high - low)
-        variances = ((columns - centre[:, None]) / span[:, None]) ** 2 @ shares
-        self._basis = LinearBasis(centre, span, np.concatenate([[1.0], variances]))
+        centre = (low + high) / 2 if x.uniform else _mean(columns, x.frequency)
+        variances = np.ones(1 + len(columns))
+        variances[1:] = _mean(((columns.T - centre) / span).T ** 2, x.frequency)
+        self._basis = LinearBasis(centre, span, variances)
         self.parts = (Part("linear", 1, len(columns)),)
         if isinstance(x.coding, Dates | Durations):
             since = f" since {x.coding.origin}" if isinstance(x.coding, Dates) else ""
@@ -81,6 +83,12 @@ class Linear(Parametric):
         expansion = np.diag(np.concatenate([[1.0], 1 / self._basis.span]))
         expansion[0, 1:] = -self._basis.centre / self._basis.span
         return expansion
+
+
+def _mean(columns: Floats, weights: Floats | None) -> Floats:
+    if weights is None:
+        return np.add.reduce(columns, axis=1) / columns.shape[1]
+    return columns @ weights / weights.sum()
 
 
 class Multiplier(Marginal):

@@ -21,10 +21,11 @@ from ssanova.inference.functionals import critical_value
 from ssanova.inference.parameters import parameter_map
 from ssanova.inference.posterior import Posterior, band_allowance, build_posterior
 from ssanova.inference.sandwich import Sandwich, estimate_sandwich
-from ssanova.inference.significance import NO_TEST, Tester
+from ssanova.inference.significance import Tester, refits_nulls, tested_terms
 from ssanova.models.immutable import Immutable
 from ssanova.models.statistics import Statistics, compute_statistics
-from ssanova.threads import serial_blas
+from ssanova.progress import advance
+from ssanova.threads import working
 
 if TYPE_CHECKING:
     from ssanova.models.ssanova import SSANOVA
@@ -64,12 +65,12 @@ class CoreResults(Immutable):
             if sample.clusters is None
             else np.unique(sample.clusters.codes, return_inverse=True)[1]
         )
-        with serial_blas():
+        with working("Summarising"):
             return estimate_sandwich(self._fit, clusters, self.model._binding.counts)
 
     @cached_property
     def _statistics(self) -> Statistics:
-        with serial_blas():
+        with working("Summarising"):
             return compute_statistics(self.model._binding, self._fit, self._tuning, self._warning)
 
     @cached_property
@@ -80,7 +81,7 @@ class CoreResults(Immutable):
         if self._sandwich:
             clustered = "clusters" in self.model._options.by_row
             df = self._sandwich.clusters - (1 if clustered else self._total_edf)
-        with serial_blas():
+        with working("Summarising"):
             return build_posterior(self._fit, known.scale, df, widen, self._sandwich)
 
     @cached_property
@@ -88,7 +89,7 @@ class CoreResults(Immutable):
         known = self._statistics
         if self.cov_type == "conditional" or not (known.testable and known.tuned):
             return self._posterior.root[:, :0]
-        with serial_blas():
+        with working("Summarising"):
             return band_allowance(self._fit, known.scale)
 
     def _band_root(self) -> Floats:
@@ -210,9 +211,7 @@ class CoreResults(Immutable):
     @cached_property
     def _tester(self) -> Tester:
         problem, solution, passes = self._fit.problem, self._fit.solution, None
-        # With much information the fit's own quadratic is as good, and saves the refits.
-        scant = problem.observations <= 20_000 or solution.quadratic.totals.max() < 500
-        if scant and not problem.family.has_scale and not self._sandwich:
+        if refits_nulls(problem, solution) and not self._sandwich:
             passes = Passes(problem, solution.layout)
         # Whatever tuned the fit, the null hypothesis is tuned by REML.
         search = replace(self._fit.search, criterion=REML.like(self._fit.search.criterion))
@@ -220,27 +219,19 @@ class CoreResults(Immutable):
 
     @cached_property
     def _tests(self) -> dict[str, list[float]]:
-        blocks = [p for p in self._fit.solution.layout.blocks if p.block.term.marginals]
-        groups: dict[str, list[Placed]] = {}
-        for placed in blocks:
-            if sum(p.block is placed.block for p in blocks) > 1:
-                groups.setdefault(placed.block.term.label, []).append(placed)
-        for placed in blocks:
-            groups.setdefault(placed.term_label, []).append(placed)
-        with serial_blas():
-            return {label: self._test_row(group) for label, group in groups.items()}
+        terms = tested_terms(self._fit.solution.layout)
+        with working("Testing", unit="terms", total=len(terms)):
+            return {label: self._test_row(blocks) for label, blocks in terms.items()}
 
     def _test_row(self, blocks: list[Placed]) -> list[float]:
-        known, curved = self._statistics, [p for p in blocks if p.block.subspace.curved]
-        if any(p.truncated and not p.curved for b in blocks for p in b.block.subspace.parts):
-            curved = []  # the straight lines are not a subspace of their own
+        advance("terms")
+        known = self._statistics
+        edf = sum(known.edf[label] for label in dict.fromkeys(p.term_label for p in blocks))
         # Without a base class, the other classes can make up for any one's term.
         alone = self.model.family.symmetric and len({p.function for p in blocks}) == 1
-        whole = self._tester.test(blocks) if known.testable and not alone else NO_TEST
-        same = len(curved) == len(blocks) or whole is NO_TEST
-        bend = NO_TEST if not curved else whole if same else self._tester.test(curved)
-        edf = sum(known.edf[label] for label in dict.fromkeys(p.term_label for p in blocks))
-        return [edf, *whole, bend.pvalue]
+        if alone or not known.testable:
+            return [edf, np.nan, np.nan, np.nan]
+        return [edf, *map(float, self._tester.test_term(blocks))]
 
     # Parameters
 

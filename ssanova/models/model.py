@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from ssanova.design.regions import Regions
 from ssanova.errors import SSANOVAError, check_choice
 from ssanova.families import Family
@@ -17,6 +19,7 @@ from ssanova.models.binding import Binding, bind
 from ssanova.models.correlation import AR1
 from ssanova.models.partitioned import survey
 from ssanova.models.reading import Formulas, Options, parse
+from ssanova.threads import working
 
 
 class Model:
@@ -78,7 +81,8 @@ class Model:
     @cached_property
     def _binding(self) -> Binding:
         if isinstance(table := self._require_table(), Partitions):
-            return survey(self._parse(), table, self._options)
+            with working("Reading"):
+                return survey(self._parse(), table, self._options)
         return bind(self._parse(), table, self._options, self._skips_constants)
 
     def _require_memory(self, what: str) -> None:
@@ -87,6 +91,15 @@ class Model:
                 f"{what} needs all the rows in memory, and the data are a Dask DataFrame. Fit a "
                 "sample of them, as in update(data=data.sample(frac=0.01).compute())."
             )
+
+    def _share_spaces(self, other: Self) -> None:
+        """Take the spaces of the same terms for another response, and so the bases built."""
+        own, theirs = self._binding, other._binding
+        if np.array_equal(own.sample.used, theirs.sample.used) and (
+            [f.terms for f in self.family.functions] == [f.terms for f in other.family.functions]
+        ):
+            problem = replace(own.problem, specifications=theirs.problem.specifications)
+            self._binding = replace(own, problem=problem)
 
     def _without_data(self) -> Self:
         """Return a copy that is light enough to send to other processes."""

@@ -18,15 +18,16 @@ from ssanova.formula.update import substitute_dots
 from ssanova.frame.columns import label_text, read_labels
 from ssanova.inference.significance import Tester
 from ssanova.models.effects import check_covariates
+from ssanova.progress import advance
 from ssanova.report.estimate import Estimate
-from ssanova.threads import serial_blas
+from ssanova.threads import working
 
 if TYPE_CHECKING:
     from ssanova.models.results import SSANOVAResults
 
 Statistic = Callable[["SSANOVAResults"], Any]
 
-_FIT_OPTIONS = ("method", "df_cost", "smoothing", "scale", "cov_type", "basis", "seed")
+FIT_OPTIONS = ("method", "df_cost", "smoothing", "scale", "cov_type", "basis", "seed", "progress")
 
 
 def update(
@@ -34,7 +35,7 @@ def update(
 ) -> "SSANOVAResults":
     """Build and fit the model again, with some of its arguments replaced."""
     model, old, tuning = fit.model, fit.model._options, fit._tuning
-    tuned = {name: options.pop(name) for name in _FIT_OPTIONS if name in options}
+    tuned = {name: options.pop(name) for name in FIT_OPTIONS if name in options}
     arguments = {
         "family": old.family,
         "measure": old.measure,
@@ -155,8 +156,9 @@ def bootstrap(
     estimate, rng = _as_series(statistic(fit)), np.random.default_rng(seed)
     passes = Passes(problem, fit._fit.solution.layout)
     replicates, failed = np.full((draws, len(estimate)), np.nan), 0
-    with serial_blas():
+    with working("Bootstrap", unit="draws", total=draws):
         for row in replicates:
+            advance("draws")
             y = np.where(np.isnan(problem.y), problem.y, fit._rows.simulate(rng, fit.scale))
             refit = (
                 _refit(fit, passes.with_problem(problem.with_response(y)), {})
@@ -249,9 +251,10 @@ def permutation_test(
         np.random.default_rng(seed),
         np.full(draws, np.inf),
     )
-    with serial_blas():
+    with working("Permuting", unit="draws", total=draws):
         observed = float(statistic(fit))
         for draw in range(draws):
+            advance("draws")
             columns = {column: values[rng.permutation(first)[subjects]]}
             encoded = {
                 name: encoder.variables[name].encode(

@@ -20,7 +20,7 @@ from ssanova.models.identification import check_random_intercepts, check_residua
 from ssanova.models.labels import match_label
 from ssanova.models.model import Model
 from ssanova.models.results import SSANOVAResults
-from ssanova.threads import serial_blas
+from ssanova.threads import working
 
 
 class SSANOVA(Model):
@@ -123,6 +123,7 @@ class SSANOVA(Model):
         cov_type: str = "unconditional",
         basis: str | Representers = "adaptive",
         seed: int = 0,
+        progress: bool | str = "auto",
     ) -> SSANOVAResults:
         """Fit the model, choosing its smoothing parameters.
 
@@ -145,11 +146,34 @@ class SSANOVA(Model):
             which costs the cube of their number; or use those of some rows.
         seed : int
             Seeds the randomized criteria.
+        progress : "auto" or bool
+            Whether to show a progress bar; by default after two seconds, if anyone is watching.
 
         Returns
         -------
         SSANOVAResults
         """
+        tuning = self._tuning(method, df_cost, smoothing, scale, cov_type, basis, seed)
+        with working("Fitting", progress):
+            check_random_intercepts(self._problem, tuning)
+            check_residual_variance(fit := self._solve(tuning))
+            remarks = " ".join(filter(None, [warn_if_unfinished(fit, self.family), self._remark]))
+            results = SSANOVAResults(self, fit, tuning, cov_type, remarks)
+            if not self._problem.in_memory:
+                results._read_rows()
+        return results
+
+    def _tuning(
+        self,
+        method: str = "reml",
+        df_cost: float = 1.0,
+        smoothing: Any = None,
+        scale: float | None = None,
+        cov_type: str = "unconditional",
+        basis: str | Representers = "adaptive",
+        seed: int = 0,
+    ) -> Tuning:
+        """Check the options of `fit`."""
         method = method.casefold() if isinstance(method, str) else method
         check_choice("method", method, engine.METHODS)
         check_choice("cov_type", cov_type, ("unconditional", "conditional"))
@@ -163,21 +187,14 @@ class SSANOVA(Model):
         if not isinstance(basis, Representers):
             check_choice("basis", basis, ("adaptive", "exact"))
         subset = basis if isinstance(basis, Representers) else {"exact": EXACT}.get(basis)
-        tuning = Tuning(method, cost, fixed, scale, check_whole("seed", seed), subset)
         if subset or method.startswith("ran"):
             self._require_memory("A basis of representers" if subset else f"method={method!r}")
-        check_random_intercepts(self._problem, tuning)
-        check_residual_variance(fit := self._solve(tuning))
-        remarks = " ".join(filter(None, [warn_if_unfinished(fit, self.family), self._remark]))
-        results = SSANOVAResults(self, fit, tuning, cov_type, remarks)
-        if not self._problem.in_memory:
-            results._read_rows()
-        return results
+        return Tuning(method, cost, fixed, scale, check_whole("seed", seed), subset)
 
     def _solve(self, tuning: Tuning) -> Fit:
         if tuning.basis:
             tuning = replace(tuning, basis=tuning.basis.among(self._binding.sample.used))
-        with serial_blas():
+        with working("Fitting"):
             return refine(outer.fit(self._problem, tuning))
 
     @cached_property

@@ -104,9 +104,13 @@ class PartitionedProblem(Problem):
     in_memory: ClassVar[bool] = False
 
     source: Source
+    few: Problem | None
     size: int
     weight: float
     averages: Mapping[str, float]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"few": None, "start": self.start}  # a pass has no use for those rows
 
     @property
     def rows(self) -> int:
@@ -115,6 +119,10 @@ class PartitionedProblem(Problem):
     @cached_property
     def observations(self) -> float:
         return self.weight
+
+    @property
+    def pilot(self) -> Problem | None:
+        return self.few if self.few and self.size > 3 * self.few.rows else None
 
     def _average(self, name: str) -> float:
         return self.averages[name]

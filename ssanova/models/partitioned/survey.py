@@ -12,21 +12,18 @@ from ssanova.arrays import Array, Floats, add
 from ssanova.design.encoder import Encoder
 from ssanova.design.sample import Sample
 from ssanova.design.sketch import Sketch
-from ssanova.design.specification import Binder, Blueprint, Specification
+from ssanova.design.specification import Binder, Blueprint
 from ssanova.errors import SSANOVAError, holding_warnings
-from ssanova.families import Response
-from ssanova.fitting.problem import ByRow
-from ssanova.frame.columns import read
+from ssanova.fitting.problem import ByRow, Problem
 from ssanova.frame.partitions import Partitions, stack
 from ssanova.frame.table import Table
 from ssanova.kernels.base import Covariate, is_labelled
-from ssanova.models.binding import Binding, describe, whole
+from ssanova.models.binding import Binding, describe, pose, whole
 from ssanova.models.partitioned.parts import Part, PartitionedProblem, Source
 from ssanova.models.partitioned.witnesses import Witnesses, with_text_settled
 from ssanova.models.reading import Formulas, Options, Reader
-from ssanova.threads import serial_blas
 
-_SHOWN_ROWS = 20_000  # about so many are kept for rugs, and to tell where a surface has data
+_SHOWN_ROWS = 100_000  # about so many are kept, for figures and for a first rough fit
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ def survey(formulas: Formulas, table: Partitions, options: Options) -> Binding:
     source = Source(table, reader, anchors)
     if not sample.used.all():
         rows = witnesses.gather_again(source)
-    sample, response = reader.read(Table(rows))
+    sample, _ = reader.read(Table(rows))
 
     binder = Binder(sample, options.context, None, options.measure == "uniform")
     plans: dict[Any, Blueprint] = {}
@@ -79,16 +76,21 @@ def survey(formulas: Formulas, table: Partitions, options: Options) -> Binding:
         plans.setdefault(plan.key, plan)
     source = replace(source, variables=binder.variables)
     share, encoder = min(_SHOWN_ROWS / tally.used, 1.0), binder.encoder()
-    size, totals = source.total(partial(_measure, list(plans.values()), encoder, share), _merge)
+    size, totals = source.total(
+        partial(_measure, list(plans.values()), encoder, options, share), _merge
+    )
     source = replace(source, sampling_scale=totals.weight / totals.weight_squared)
     scale = source.sampling_scale
     for (key, plan), sketch in zip(plans.items(), totals.spaces, strict=True):
         binder.stand_ins[key] = _stand_ins(plan.covariates, sketch, scale)
-    with serial_blas():
-        bound = {terms: binder.bind(each) for terms, each in formulas.items()}
-    problem = _problem(source, response, bound, size, totals)
+    bound = {terms: binder.bind(each) for terms, each in formulas.items()}
 
-    shown = _shown(sample, totals.shown, tally.rows - size, tally.complete - tally.used)
+    with holding_warnings():
+        shown, outcomes = reader.read(Table(stack([totals.shown, _as_frame(sample, options)])))
+    few = pose(shown, outcomes, source.part(shown, outcomes).encoded, bound)
+    problem = _problem(source, few, size, totals)
+    weightless = tally.complete - tally.used
+    shown = replace(shown, missing=tally.rows - size - weightless, weightless=weightless)
     fields = describe(formulas[None], bound[None], binder)
     return PartitionedBinding(
         shown, shown, None, problem, **fields, constants=[], idle=[], totals=totals
@@ -125,7 +127,7 @@ class _Totals(NamedTuple):
     axes : dict
         Each column and variable, for its quantiles.
     shown : pandas.DataFrame
-        The covariates of a random sample of the rows.
+        A random sample of the rows.
     """
 
     observations: float
@@ -143,7 +145,9 @@ def _merge(left: _Totals, right: _Totals) -> _Totals:
     return _Totals(*sums, stack([left.shown, right.shown]))  # type: ignore[call-arg]
 
 
-def _measure(plans: Sequence[Blueprint], encoder: Encoder, share: float, part: Part) -> _Totals:
+def _measure(
+    plans: Sequence[Blueprint], encoder: Encoder, options: Options, share: float, part: Part
+) -> _Totals:
     sample, frequency, y = part.sample, part.frequency, np.atleast_2d(part.y).astype(float)
     discrete = part.y.ndim > 1 or part.y.dtype.kind != "f"
     sampling = sample.weights.get("sampling_weights")
@@ -166,7 +170,7 @@ def _measure(plans: Sequence[Blueprint], encoder: Encoder, share: float, part: P
             name: Sketch.of(1.0 * v[None], frequency, v.dtype.kind != "f")
             for name, v in axes.items()
         },
-        pd.DataFrame({name: sample.columns[name][rows] for name in encoder.codings}),
+        _as_frame(sample, options, rows),
     )
 
 
@@ -194,34 +198,22 @@ def _shaped_like(points: Floats, model: Array) -> Array:
     return points.reshape(*model.shape[:-1], -1).astype(model.dtype)
 
 
-def _problem(
-    source: Source,
-    response: Response,
-    bound: Mapping[Any, Specification],
-    size: int,
-    totals: _Totals,
-) -> PartitionedProblem:
-    family, y = response.family, _shaped_like(totals.weighted.points, response.y)
-    offsets = {name: totals.axes[name] for each in bound.values() for name in each.offsets}
+def _problem(source: Source, few: Problem, size: int, totals: _Totals) -> PartitionedProblem:
+    """Return the problem of all the rows, given that of a `few`."""
+    y, scale = _shaped_like(totals.weighted.points, few.y), source.sampling_scale
+    offsets = {name: totals.axes[name] for each in few.specifications for name in each.offsets}
+    weights = {"precision": np.ones(y.shape[-1]), "frequency": scale * totals.weighted.weights}
     return PartitionedProblem(
-        family,
-        tuple(bound[function.terms] for function in family.functions),
-        {},
-        y,
-        np.ones(y.shape[-1]),
-        source.sampling_scale * totals.weighted.weights,
-        [],
-        source,
-        size,
-        source.sampling_scale * totals.weight,
-        {name: np.average(each.points[0], weights=each.weights) for name, each in offsets.items()},
+        **few.arguments(encoded={}, y=y, batches=[], **weights),
+        source=source,
+        few=few,
+        size=size,
+        weight=scale * totals.weight,
+        averages={name: np.average(s.points[0], weights=s.weights) for name, s in offsets.items()},
     )
 
 
-def _shown(witnesses: Sample, drawn: pd.DataFrame, dropped: int, weightless: int) -> Sample:
-    """Join the random rows and the witnesses, and record how many of all were dropped."""
-    frame = stack([drawn, pd.DataFrame({name: witnesses.columns[name] for name in drawn})])
-    columns = {name: read(frame[name], name) for name in frame}
-    weights = {option: np.ones(len(frame)) for option in witnesses.weights}
-    used = np.ones(len(frame), dtype=bool)
-    return Sample(columns, weights, None, frame.index, used, dropped - weightless, weightless)
+def _as_frame(sample: Sample, options: Options, rows: Any = slice(None)) -> pd.DataFrame:
+    """Return rows that have been read, as a table that can be read again."""
+    weights = {options.by_row[option]: values for option, values in sample.weights.items()}
+    return pd.DataFrame({name: values[rows] for name, values in (weights | sample.columns).items()})
