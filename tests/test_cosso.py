@@ -84,11 +84,31 @@ def test_a_wiggly_term_gets_the_features_that_it_needs():
     assert np.mean((fit.fittedvalues - truth) ** 2) < 1e-3
 
 
-def test_an_oscillation_beyond_the_first_features_is_found():
+@pytest.mark.parametrize("cycles", [10, 24])
+def test_an_oscillation_beyond_the_first_features_is_found(cycles):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.uniform(size=(500, 10))).add_prefix("x")
-    data["y"] = rng.normal(np.cos(60 * data.x0) + data.x1, 0.3)
-    assert ss.COSSO("y ~ s(.)", data).fit().selected == ["s(x0)", "s(x1)"]
+    truth = np.cos(2 * np.pi * cycles * data.x0) + data.x1
+    fit = ss.COSSO("y ~ s(.)", data.assign(y=rng.normal(truth, 0.3))).fit()
+    assert fit.selected == ["s(x0)", "s(x1)"]
+    assert np.mean((fit.fittedvalues - truth) ** 2) < 0.03
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slight_slope_is_found_beside_strong_curves(seed):
+    data = cosso_example(5000, 8, seed)[0]
+    data["y"] += 6 * np.sqrt(1.74 / 5000) * data.x5 / data.x5.std()  # six standard errors
+    assert ss.COSSO("y ~ s(.)", data).fit().selected == [*TRUE, "s(x5)"]
+
+
+def test_two_idle_terms_are_seldom_admitted():
+    false = 0
+    for seed in range(80):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.uniform(size=(150, 6)), columns=list("abcdef"))
+        data["y"] = rng.normal(data.a + data.b + data.c + data.d, 0.7)
+        false += len({"s(e)", "s(f)"} & set(ss.COSSO("y ~ s(.)", data).fit().selected))
+    assert false <= 6
 
 
 def test_a_weak_term_is_found_beside_a_very_strong_one():

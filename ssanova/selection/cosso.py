@@ -83,7 +83,7 @@ class COSSO(Selector):
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
         matrix, notes = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
         power, one_step = plan.own["adaptive"], plan.own["algorithm"] == "one-step"
-        pilot = Pilot(columns, matrix, self._loss.shares, plan.stretch) if power else None
+        pilot = Pilot(columns, matrix, loss.shares, plan.stretch) if power else None
 
         def solver(loss: Loss, own: Matrix, tolerance: float) -> Path:
             if one_step:
@@ -93,9 +93,9 @@ class COSSO(Selector):
         def make(loss: Loss, tolerance: float) -> Path:
             if not pilot:
                 return solver(loss, matrix, tolerance)
-            scales = pilot.scales(loss, power)
+            scales, promising = pilot.weighting(loss, power)
             scaled = Matrix(columns.values * scales[:, None], matrix.sizes, matrix.weights)
-            return Rescaled(solver(loss, scaled, tolerance), scales)
+            return Rescaled(solver(loss, scaled, tolerance), scales, promising)
 
         tuned = self._tune(Tuner(make, matrix, columns.owners), loss, plan)
         facts = {"Weights": "adaptive" if power else "fixed", "Algorithm": plan.own["algorithm"]}

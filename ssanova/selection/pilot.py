@@ -1,28 +1,43 @@
 """The pilot fit that gives an adaptive COSSO its weights."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import Loss
-from ssanova.fitting.sparse.path import Path
+from ssanova.fitting.sparse.path import Path, Step
 from ssanova.fitting.sparse.proximal import ROUGH, ProximalPath
-from ssanova.fitting.sparse.working import Curvature
+from ssanova.fitting.sparse.working import Curvature, WorkingSet
+from ssanova.selection.backfitting import Smooth, backfit, least_evidence, score_variance
 from ssanova.selection.columns import Columns
 from ssanova.selection.tuning import Tuner
 
 _UNFITTED = 0.3  # what a subspace's share of the residuals counts for, beside its fitted norm
+_CLEAR = 1.7  # times its norm, so that a clear subspace is fitted before a doubtful one enters
+_PLAIN_EDF = 4.0
+
+
+class Weighting(NamedTuple):
+    """What to multiply each column by, and the penalty at which every clear curve is fitted."""
+
+    scales: Floats
+    promising: float
 
 
 class Pilot:
-    """A group lasso on standardised subspaces, in which a bend is as easily found as a slope."""
+    """A group lasso on standardised subspaces, in which a bend is as easily found as a slope.
+
+    The subspaces that stand clear of the noise are then smoothed each by itself.
+    """
 
     def __init__(
         self, columns: Columns, terms: Matrix, shares: Floats, stretch: Mapping[str, int]
     ) -> None:
         self._spreads = columns.subspace_totals(shares)
+        self._variances = (columns.spreads(shares) / self._spreads.clip(max=1e300)) ** 2
         sizes = np.array([len(block.variances) for block in columns.design.blocks], dtype=np.intp)
         weights = terms.weights[columns.owners[sizes.cumsum() - sizes]]
         for number, block in enumerate(columns.design.blocks):
@@ -33,16 +48,41 @@ class Pilot:
     def _path(self, loss: Loss, tolerance: float) -> Path:
         return ProximalPath(loss, self._matrix, tolerance)
 
-    def scales(self, loss: Loss, power: float) -> Floats:
-        """Return what to multiply each column by: a power of its subspace's norm in the fit."""
+    def weighting(self, loss: Loss, power: float) -> Weighting:
+        """Scale each subspace by a power of its norm in the fit.
+
+        A curve's best penalty is then in proportion to its edf, and would keep slight terms out.
+        So a curve of more than `_PLAIN_EDF` is scaled down, to have its best at the same penalty.
+        """
         matrix = self._matrix
         step = Tuner(self._path, matrix, per_decade=8).tune(loss, "bic", tolerance=ROUGH).chosen
-        squares = (step.coefficients**2).sum(axis=1)
-        norms = np.sqrt(np.bincount(matrix.owners[step.columns], squares, len(matrix.sizes)))
+        norms, smooths = self._norms(loss, step)
+        promising = np.inf
+        for group, smooth in smooths.items():
+            norm, excess = np.linalg.norm(smooth.coefficients), smooth.edf / loss.width / _PLAIN_EDF
+            norms[group] = _CLEAR * norm / max(excess, 1)
+            if excess > 1:
+                promising = min(promising, smooth.ridge * norm * norms[group] ** power)
+        return Weighting(norms[matrix.owners] ** power / self._spreads, float(promising))
+
+    def _norms(self, loss: Loss, step: Step) -> tuple[Floats, dict[int, Smooth]]:
+        """Return each subspace's norm in the group lasso, and the fits of the clear ones."""
+        matrix, beta = self._matrix, np.zeros((len(self._spreads), loss.width))
+        beta[step.columns] = step.coefficients
+        rows = loss.derivatives(loss.predictors(step.free, beta.T @ matrix.values))
+        curvature = Curvature(rows.information * loss.shares, loss.feeding)
+        information = np.trace(curvature.weights).sum() / loss.width
+        scores = matrix.values @ (loss.feeding.penalised.T @ (rows.score * loss.shares)).T
+        fitted, unfitted = (
+            np.sqrt(np.bincount(matrix.owners, (each**2).sum(axis=1), len(matrix.sizes)))
+            for each in (beta, scores)
+        )
+        bar = least_evidence(loss, len(matrix.sizes))
+        noise = information * score_variance(loss, step.deviance, 0) * self._variances
+        striking = matrix.owners[(scores**2).sum(axis=1) > bar * noise]
+        groups = np.union1d(np.flatnonzero(fitted), striking)
+        work = WorkingSet(matrix, groups[np.isfinite(matrix.weights[groups])], curvature)
+        start = beta[work.numbers].ravel(), scores[work.numbers].ravel()
         # The residuals count too, so that the pilot rules nothing out.
-        functions = step.coefficients.T @ matrix.values[step.columns]
-        rows = loss.derivatives(loss.predictors(step.free, functions))
-        information = np.trace(Curvature(rows.information * loss.shares, loss.feeding).weights)
-        scores = matrix.norms(loss.feeding.penalised.T @ (rows.score * loss.shares))
-        norms = norms + _UNFITTED * scores * loss.width / information.sum()
-        return norms[matrix.owners] ** power / self._spreads
+        norms = fitted + _UNFITTED * unfitted / information
+        return norms, backfit(work, *start, loss, step.deviance, bar)

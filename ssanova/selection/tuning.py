@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
-from math import lgamma, log
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -153,13 +153,15 @@ class Tuner:
         At log n for each of a curve's degrees of freedom, the curves would be too smooth, and the
         penalty too large to let a weaker term in.
         """
-        terms, used, rebate = int(self.dictionary.size), len(step.columns), 0.0
+        terms, used, rebate, fewest = int(self.dictionary.size), len(step.columns), 0.0, 1
         if self.owners is not None and used:
             terms, used = self.owners[-1] + 1, len(np.unique(self.owners[step.columns]))
+            fewest = 2  # even the last term could have entered by its slope or by its bend
             further = max(edf - len(step.free) - used * loss.width, 0)
             rebate = max(log(loss.observations) - _SMOOTHING_COST, 0) * further
-        used = min(used, terms // 2)  # beyond half, more terms would cost less
-        return 2 * (lgamma(terms + 1) - lgamma(used + 1) - lgamma(terms - used + 1)) - rebate
+        # These multiply to the number of models. Beyond half, more terms would cost less.
+        choices = [max((terms - k) / (k + 1), fewest) for k in range(used)]
+        return 2 * sum(map(log, choices)) - rebate
 
     def _is_over(
         self, method: str, loss: Loss, path: Path, steps: list[Step], edf: list[float]
@@ -171,6 +173,8 @@ class Tuner:
         if exact or apart or stuck or edf[-1] > self._most_edf(method, loss):
             return True
         if len(steps) % max(self.per_decade // 8, 1) or len(steps) < 6:
+            return False
+        if latest.penalty > path.promising:
             return False
         misfits = loss.misfit(np.array([step.deviance for step in steps]))
         gains = (misfits[:-4] - misfits[4:]) * self.per_decade / 4  # in a decade

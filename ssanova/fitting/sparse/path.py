@@ -34,7 +34,15 @@ class Step(NamedTuple):
 
 
 class Path(ABC):
-    """Solves at one penalty after another, each from the last solution."""
+    """Solves at one penalty after another, each from the last solution.
+
+    Attributes
+    ----------
+    promising : float
+        A penalty that is known to fit well, however poor the steps before it.
+    """
+
+    promising = np.inf
 
     @abstractmethod
     def largest(self) -> float:
@@ -78,8 +86,8 @@ class Mapped(Path):
 class Rescaled(Mapped):
     """A path on columns that were multiplied by `scales`."""
 
-    def __init__(self, inner: Path, scales: Floats) -> None:
-        self._inner, self._scales = inner, scales
+    def __init__(self, inner: Path, scales: Floats, promising: float) -> None:
+        self._inner, self._scales, self.promising = inner, scales, promising
 
     def at(self, penalty: float) -> Step:
         step = self._inner.at(penalty)
