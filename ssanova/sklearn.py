@@ -17,6 +17,7 @@ from ssanova.arrays import Array, Floats
 from ssanova.errors import DataError
 from ssanova.formula.tokens import spell, split, tokenise
 from ssanova.frame.table import Table
+from ssanova.frame.text import tidy
 from ssanova.models.ssanova import SSANOVA
 
 _RESPONSE = "(response)"
@@ -36,7 +37,7 @@ class _Estimator(BaseEstimator):
             self, X, reset=reset, skip_check_array=tabular, **({} if tabular else least)
         )
         default = [f"x{position}" for position in range(self.n_features_in_)]
-        names = [name.strip() for name in getattr(self, "feature_names_in_", default)]
+        names = [tidy(name) for name in getattr(self, "feature_names_in_", default)]
         if not tabular:
             return dict(zip(names, X.T, strict=True))
         table = Table(X)

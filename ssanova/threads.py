@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 8  # each holds its own cross-product matrix
-_blas_owner = threading.Lock()
+_blas_lock, _blas_holds = threading.Lock(), list[Any]()
 
 
 @cache
@@ -35,17 +35,18 @@ def worker_count() -> int:
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, since on small matrices more are far slower.
 
-    The setting belongs to the process, so of several threads that fit at once only one changes
-    it, and that one restores it.
+    The setting belongs to the process, so of several threads that fit at once the first changes
+    it and the last restores it.
     """
-    if not _blas_owner.acquire(blocking=False):
-        yield
-        return
+    with _blas_lock:
+        _blas_holds.append(_blas_holds[0] if _blas_holds else _blas().limit(limits=1))
     try:
-        with _blas().limit(limits=1):
-            yield
+        yield
     finally:
-        _blas_owner.release()
+        with _blas_lock:
+            limit = _blas_holds.pop()
+            if not _blas_holds:
+                limit.restore_original_limits()
 
 
 @contextmanager

@@ -235,3 +235,20 @@ def test_basis_pursuit_finds_an_interaction():
     data["y"] = rng.normal(data.a + np.cos(6 * data.b) * (data.c - 0.5) * 3, 0.3)
     fit = ss.BasisPursuit("y ~ (s(.))**2", data).fit(draws=19, representers=30)
     assert fit.selected == ["s(a)", "s(b):s(c)"]
+
+
+def test_a_repeated_term_stays_out_as_its_original_grows():
+    x = np.random.default_rng(0).uniform(size=(2, 600))
+    data = {"x": x[0], "again": 2.54 * x[0], "y": np.sin(40 * x[0]) + 0.2 * x[1]}
+    fit = ss.COSSO("y ~ s(.)", data).fit()
+    assert fit.selected == ["s(x)"]
+    assert "Left out: s(again) repeats s(x)." in fit.summary().notes
+
+
+def test_many_binary_rows_get_the_features_that_they_need():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(size=(6000, 3))).add_prefix("x")
+    truth = 2 * np.sin(30 * data.x0) + data.x1
+    fit = ss.COSSO("y ~ s(.)", data.assign(y=truth > rng.logistic(size=6000)), "bernoulli").fit()
+    assert fit.selected == ["s(x0)", "s(x1)"]
+    assert np.mean((fit.predict(which="linear") - truth) ** 2) < 0.05

@@ -11,6 +11,7 @@ from sklearn.linear_model import QuantileRegressor, enet_path
 
 import ssanova as ss
 from benchmarks.designs import sparse_linear
+from ssanova.selection import validation
 
 GLMNET = json.loads((Path(__file__).parent / "glmnet" / "paths.json").read_text())
 SLOPES = "x1 + x2 + x3 + x4 + x5 + x6"
@@ -172,3 +173,28 @@ def test_a_named_reference_gives_treatment_columns(table):
     assert list(fit.params.index) == ["Intercept", "C(g)[T.a]", "C(g)[T.c]", "x"]
     other = ss.Lasso("y ~ a + c + x", dummies).fit(penalty=0.01)
     np.testing.assert_allclose(fit.params, other.params, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [ss.Lasso, ss.Garrote])
+def test_bundled_lines_are_like_any_others(kind, table):
+    rng = np.random.default_rng(0)
+    data = table.join(pd.DataFrame(rng.normal(size=(300, 8)), columns=[*"abcdefi", "F1 (Hz)"]))
+    data["y"] += data.b - data["F1 (Hz)"] + data.e
+    terms = ["a", "b", "c", "g", "d", "e", "f", "`F1 (Hz)`", "i", "s(x)", "i:z"]
+    wrapped = [f"lin({term})" if len(term) == 1 and term in "abcdef" else term for term in terms]
+    bundled, apart = (kind(f"y ~ {' + '.join(each)}", data) for each in (terms, wrapped))
+    assert len(bundled._terms) == 6 < len(apart._terms)
+    one, other = bundled.fit(term_weights={"c": 0}), apart.fit(term_weights={"lin(c)": 0})
+    assert {"b", "c", "e", "`F1 (Hz)`"} < set(one.selected)
+    np.testing.assert_allclose(one.path, other.path, atol=1e-6)
+    np.testing.assert_allclose(one.importance, other.importance, atol=1e-6)
+    np.testing.assert_allclose(one.predict(data), other.predict(data), atol=1e-6)
+    np.testing.assert_allclose(one.refit().params, other.refit().params, atol=1e-6)
+
+
+def test_interpolated_folds_are_close_to_solved_ones(monkeypatch):
+    model = ss.Lasso("y ~ .", sparse_linear(200, 20, "bernoulli")[0], "bernoulli")
+    quick = model.fit().tuning
+    monkeypatch.setattr(validation, "_CLOSE", 1.0)
+    solved = model.fit().tuning
+    assert (np.abs(quick.criterion - solved.criterion) / solved.std_err).max() < 0.1

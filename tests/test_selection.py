@@ -225,3 +225,33 @@ def test_refusals(call, message):
 def test_too_many_columns_are_refused_before_they_are_formed():
     with pytest.raises(ss.SSANOVAError, match="the limit is 250,000,000"):
         ss.COSSO("y ~ (s(.))**2", sample("cosso", 10_000, 40)).fit()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (ss.COSSO, {}),
+        (ss.COSSO, {"algorithm": "one-step"}),
+        (ss.COSSO, {"method": "cv", "folds": 3, "adaptive": False}),
+        (ss.Lasso, {"folds": 3}),
+        (ss.Garrote, {"folds": 3}),
+    ],
+)
+def test_condensing_the_rows_changes_nothing(kind, options, monkeypatch):
+    data, rng = sample("lasso", 9000, 4), np.random.default_rng(1)
+    data = data.assign(again=data.x1, g=rng.choice(list("abc"), 9000), y=data.y + 1e4)
+    data["y"] += np.sin(7 * data.x2) + (data.g == "a") + data.x3
+    counts = rng.choice(3, 9000, p=[0.05, 0.9, 0.05])
+    weights = {"var_weights": rng.uniform(1, 3, 9000), "freq_weights": counts}
+    formula = "y ~ s(x0) + s(x1) + s(again) + s(x2) + g + x0:x3 + offset(x3)"
+    model = kind(formula, data, measure="uniform", **weights)
+    fit = model.fit(**options)
+    assert model._can_condense(200, fit._found.plan)
+    monkeypatch.setattr(kind, "_condenses", False)
+    whole = model.fit(**options)
+    assert fit.selected == whole.selected
+    np.testing.assert_allclose(fit.fittedvalues, whole.fittedvalues, atol=1e-4, rtol=0)
+    pd.testing.assert_series_equal(fit.importance, whole.importance, atol=1e-4)
+    assert fit.tuning.criterion[fit.penalty] == pytest.approx(
+        whole.tuning.criterion[whole.penalty], rel=1e-3
+    )

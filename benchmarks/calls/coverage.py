@@ -7,9 +7,9 @@ from benchmarks.calls.scope import fresh_scope
 from ssanova import sklearn
 from ssanova.models.immutable import Immutable
 
-ELSEWHERE = {"fit_many"}  # these have benchmarks of their own
+ELSEWHERE = {"fit_many"}  # in benchmarks.many
 # The package calls these itself, to make results and to wrap a user's kernel.
-NOT_CALLED = {"Estimate", "Summary", "SSANOVAResults", "of", "of_ranking", "revive"}
+NOT_CALLED = {"Estimate", "Summary", "SSANOVAResults", "ManyResults", "of", "of_ranking", "revive"}
 NOT_CALLED |= {"kernels.Function"}
 
 

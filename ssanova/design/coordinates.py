@@ -10,7 +10,7 @@ import numpy as np
 
 from ssanova.arrays import Array, Floats
 from ssanova.design.design import Design
-from ssanova.design.variables import SHARES, Encoded, by_node
+from ssanova.design.variables import SHARES, Encoded, by_node, node_name
 from ssanova.kernels import Basis, Local
 
 LARGEST_SQUARE = 6000  # coordinates, over which a dense matrix may be formed
@@ -148,12 +148,25 @@ class DenseCoordinates(Coordinates):
         return rows
 
     def _at_nodes(self, encoded: Encoded, count: int) -> DenseRows:
-        """Average the features over the nodes of each row's region."""
-        total = np.zeros((self._design.size, count))
-        for shares, at_node in by_node(encoded):
-            rows = self._at(at_node, count)
-            total += shares * rows.matrix
-        return DenseRows(total, rows.positions)
+        """Average the features over the nodes of each row's region, once for each region."""
+        rows = self._at(next(by_node(encoded))[1], count)
+        moving = [
+            term
+            for term in self._design.terms
+            if any(node_name(name) in encoded for name in term.term.variables)
+        ]
+        if not moving:
+            return rows
+        names = {SHARES, *(name for term in moving for name in term.term.variables)}
+        used = {key: encoded[key] for n in names for key in (n, node_name(n)) if key in encoded}
+        keys = np.vstack([each.reshape(-1, count) for each in used.values()]).T.copy()
+        texts = keys.view(f"V{keys[0].nbytes}").ravel()
+        _, firsts, places = np.unique(texts, return_index=True, return_inverse=True)
+        own = DenseCoordinates(Design.of(moving))
+        nodes = by_node({key: values[..., firsts] for key, values in used.items()})
+        total = sum(shares * own._at(at_node, len(firsts)).matrix for shares, at_node in nodes)
+        rows.matrix[np.r_[tuple(term.columns for term in moving)]] = np.take(total, places, axis=1)
+        return rows
 
     def _at(self, encoded: Encoded, count: int) -> DenseRows:
         located: dict[Basis, Local] = {}

@@ -1,14 +1,16 @@
 """Bind parsed formulas to the rows that are fitted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import pandas as pd
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats
+from ssanova.design.bundles import LINES
 from ssanova.design.encoder import Encoder
 from ssanova.design.sample import Sample
 from ssanova.design.terms import Term, build_terms
@@ -23,7 +25,7 @@ from ssanova.frame.text import warn_of_doubtful_labels
 from ssanova.kernels import Covariate, Linear, Marginal, find_marginal
 from ssanova.kernels.base import is_labelled
 from ssanova.kernels.custom import gram_labels
-from ssanova.kernels.linear import Multiplier
+from ssanova.kernels.linear import Lines, Multiplier
 
 
 @archived
@@ -122,7 +124,12 @@ class Binder:
     def constants(self, formula: Formula) -> list[Expression]:
         """List the covariates that have one value, up to rounding."""
         covariates = (each for f in formula.factors for each in (*f.arguments, f.by) if each)
-        return [each for each in dict.fromkeys(covariates) if is_uniform(self._evaluate(each)[0])]
+        return [each for each in dict.fromkeys(covariates) if is_uniform(self._values(each))]
+
+    def _values(self, expression: Expression) -> Values:
+        """Return a bare column as it is, with the check of its values left for later."""
+        column = self.sample.columns.get(expression.column or "")
+        return self._evaluate(expression)[0] if column is None else column
 
     def bind(self, formula: Formula) -> Specification:
         """Return the formula's terms on the sample."""
@@ -177,8 +184,18 @@ class Binder:
         return Factor("re", groups), *others, *([Factor("", (factor.by,))] if factor.by else [])
 
     def _marginals_of(self, factor: Factor) -> tuple[Marginal, ...]:
+        if factor.keyword == LINES:
+            return (self._lines(factor.arguments),)
         *lines, space = map(self._marginal, _split(factor))
         return space, *(Multiplier(cast(Linear, line)) for line in lines)
+
+    def _lines(self, columns: Sequence[Expression]) -> Lines:
+        coding, values = Numbers(), [self.sample.columns[each.names[0]] for each in columns]
+        checks = np.ravel(np.isfinite(values).all(axis=1))
+        for each, own, finite in zip(columns, values, checks, strict=True):
+            self.variables[each.text] = Variable(each, each.names, coding)
+            self.encoded[each.text] = own if finite else self._evaluate(each)[0]  # which refuses
+        return Lines([self._on_sample(each.text) for each in columns])
 
     def _marginal(self, factor: Factor) -> Marginal:
         plan = self._blueprint(factor)

@@ -9,7 +9,7 @@ from ssanova.archive import archived
 from ssanova.errors import FormulaError
 from ssanova.kernels import Contrasts, Linear, Marginal, Part
 from ssanova.kernels.base import CONSTANT, Parametric
-from ssanova.kernels.linear import Multiplier
+from ssanova.kernels.linear import Lines, Multiplier
 
 MOST_FACTORS = 10  # in one interaction, which has up to 2^factors subspaces
 INTERCEPT = "Intercept"
@@ -74,6 +74,17 @@ class Term:
     def variables(self) -> list[str]:
         """The names of the term's covariates."""
         return [name for marginal in self.marginals for name in marginal.variables]
+
+    @property
+    def members(self) -> Sequence[str]:
+        """The labels of the formula's terms that this one stands for; only `Lines` has several."""
+        first = self.marginals[0] if self.marginals else None
+        return first.variables if isinstance(first, Lines) else [self.label]
+
+    def member(self, number: int) -> "Term":
+        """Return one of the `members`."""
+        first = self.marginals[0]
+        return _main_effect(first.member(number)) if isinstance(first, Lines) else self
 
 
 def build_terms(products: Sequence[tuple[Marginal, ...]]) -> tuple[Term, ...]:
@@ -175,7 +186,7 @@ def _parametric_term(marginals: tuple[Marginal, ...], spanned: set[frozenset[Mar
     """
     if len(marginals) == 1 and frozenset() in spanned:  # the usual case, and there may be thousands
         spanned.add(frozenset(marginals))
-        return Term(label := _label(marginals), marginals, (Subspace(label, marginals[0].parts),))
+        return _main_effect(marginals[0])
     factors = [m for m in marginals if isinstance(m, Contrasts)]
     lines = [m for m in marginals if m not in factors]
     subspaces = []
@@ -188,6 +199,10 @@ def _parametric_term(marginals: tuple[Marginal, ...], spanned: set[frozenset[Mar
     if any(frozenset(lower) not in spanned for lower in _subsets(marginals)):
         marginals = tuple(m.through_origin() if isinstance(m, Linear) else m for m in marginals)
     return Term(_label(marginals), marginals, tuple(subspaces))
+
+
+def _main_effect(marginal: Marginal) -> Term:
+    return Term(marginal.label, (marginal,), (Subspace(marginal.label, marginal.parts),))
 
 
 def _require_lower_orders(term: Term, spanned: set[frozenset[Marginal]]) -> None:

@@ -13,6 +13,7 @@ from ssanova.arrays import Floats, Indices, Mask
 from ssanova.errors import DataError, listing
 from ssanova.frame.columns import as_numbers, label_text, read, read_labels
 from ssanova.frame.table import Table
+from ssanova.frame.text import tidy
 
 MOST_OBJECTS = 5000
 
@@ -167,7 +168,7 @@ def _from_square(frame: pd.DataFrame, squared: bool) -> tuple[Any, ...]:
 
 
 def _trimmed(label: Any) -> Any:
-    return label.strip() if isinstance(label, str) else label
+    return tidy(label) if isinstance(label, str) else label
 
 
 def _from_list(frame: pd.DataFrame, squared: bool) -> tuple[Any, ...]:

@@ -12,11 +12,12 @@ from ssanova.dissimilarity.tuning import dimension_at_gap, tune
 from ssanova.errors import ConvergenceWarning, SSANOVAError, check_positive, check_whole, warn
 from ssanova.frame.coding import plain_label
 from ssanova.frame.stored import NumberTable
+from ssanova.keywords import CheckedKeywords
 from ssanova.models.options import read_penalty
-from ssanova.threads import serial_blas
+from ssanova.threads import working
 
 
-class RKE:
+class RKE(CheckedKeywords):
     """Estimate a kernel from noisy or incomplete distances (Lu, Keles, Wright and Wahba 2005).
 
     It minimises ``sum(|d_ij - (K_ii + K_jj - 2 K_ij)|) + penalty * trace(K)`` over positive
@@ -52,7 +53,13 @@ class RKE:
         self.objects, self._pairs = read_pairs(squared_distances, squared)
 
     def fit(
-        self, *, penalty: Any = None, classes: Any = None, tolerance: float = 1e-4, seed: int = 0
+        self,
+        *,
+        penalty: Any = None,
+        classes: Any = None,
+        tolerance: float = 1e-4,
+        seed: int = 0,
+        progress: bool | str = "auto",
     ) -> RKEResults:
         """Choose the penalty by leaving out pairs, and solve.
 
@@ -67,10 +74,12 @@ class RKE:
             The duality gap at which to stop, as a share of the objective.
         seed : int
             Seeds the choice of pairs to leave out.
+        progress : "auto" or bool
+            As for `SSANOVA.fit`.
         """
         given, pairs = read_penalty(penalty), self._pairs
         tolerance, seed = check_positive("tolerance", tolerance), check_whole("seed", seed)
-        with serial_blas():
+        with working("Fitting", progress):
             if isinstance(given, float):
                 tuning, chosen = pd.DataFrame(columns=["criterion", "std_err"]), given
             else:

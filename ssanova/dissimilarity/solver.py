@@ -10,6 +10,7 @@ import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.dissimilarity.pairs import Pairs
+from ssanova.progress import advance
 
 _MOST_ROUNDS = 120
 _STEPS = 60  # of L-BFGS in each of the first rounds; later ones get more
@@ -83,6 +84,7 @@ class Solver:
         best, bound, gap = (np.inf, self._points), 0.0, 1.0
         self._width = min(4 * self._width, _WIDTHS[0])
         for number in range(_MOST_ROUNDS):
+            advance()
             effort = 1 + number // 8
             self._descend(penalty, max(gap, tolerance) / effort**2, _STEPS * effort)
             errors = np.abs(pairs.values - pairs.squares_in(self._points))

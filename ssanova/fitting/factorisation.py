@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from ssanova.arrays import Floats, diagonal, plus_diagonal, times
+from ssanova.arrays import Floats, diagonal, times
 
 _LARGE = 300
 
@@ -60,7 +60,7 @@ class Factorisation:
 
     @cached_property
     def _shrinkage(self) -> Floats:
-        if self._lower.shape[-1] < _LARGE:
+        if self._penalty.shape[-1] < _LARGE:
             return self._scaled @ self._scaled.mT
         half = lapack.dlauum(self._scaled.T, lower=True)[0]  # a third of the work, on a triangle
         half.flat[:: len(half) + 1] /= 2
@@ -84,35 +84,25 @@ class StackedFactorisation(Factorisation):
     """The same for a stack of small matrices, each with a vector to solve for."""
 
     def __init__(self, information: Floats, penalty: Floats) -> None:
-        self._lower = np.linalg.cholesky(plus_diagonal(information.copy(), penalty))
-        self.log_determinant = 2 * np.log(diagonal(self._lower)).sum(axis=-1)
+        from ssanova.fitting.triangles import inverse_roots
+
+        self.root = inverse_roots(np.ascontiguousarray(information), penalty)
+        if not np.isfinite(diagonal(self.root)).all():
+            raise np.linalg.LinAlgError("the penalised information is not positive definite")
+        self.log_determinant = -2 * np.log(diagonal(self.root)).sum(axis=-1)
         self._penalty = penalty
 
     def solve(self, right: Floats) -> Floats:
         return times(self.root, times(self.root.mT, right))
 
-    @cached_property
-    def root(self) -> Floats:
-        return np.ascontiguousarray(invert_triangles(self._lower).mT)
-
 
 def invert_triangles(lower: Floats) -> Floats:
-    """Invert a lower triangle, or by halves a stack of them."""
-    if lower.ndim == 2:
-        return lapack.dtrtri(lower, lower=True)[0]
-    inverse = plus_diagonal(np.zeros(lower.shape), 1 / diagonal(lower))
-
-    def fill(start: int, stop: int) -> None:
-        top, bottom = slice(start, middle := (start + stop) // 2), slice(middle, stop)
-        if middle > start:
-            fill(start, middle)
-            fill(middle, stop)
-            inverse[:, bottom, top] = -(
-                inverse[:, bottom, bottom] @ lower[:, bottom, top] @ inverse[:, top, top]
-            )
-
-    fill(0, lower.shape[-1])
-    return inverse
+    """Invert a lower triangle, or a stack of them."""
+    return (
+        lapack.dtrtri(lower, lower=True)[0]
+        if lower.ndim == 2
+        else np.asarray(np.linalg.inv(lower), float)
+    )
 
 
 def upper_factor(matrix: Floats) -> Floats:

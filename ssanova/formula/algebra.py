@@ -1,6 +1,7 @@
 """Expand ``+ - : * / **`` into terms, through formulaic and within a limit on the work."""
 
 import math
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,8 @@ from ssanova.errors import FormulaError
 
 MOST_TERMS = 100_000
 
+_ITEM = r"(?:\( )*v\d+(?: \))*"
+_PLAIN_SUM = re.compile(rf"({_ITEM}(?: \+ {_ITEM})*)((?: - v\d+)*)")
 _PARSER = DefaultFormulaParser()
 
 
@@ -22,6 +25,9 @@ def expand(algebra: str) -> tuple[tuple[int, ...], ...]:
     Each term lists its factors' numbers; the intercept is the empty one. Terms come in order
     of degree, and then as written.
     """
+    if plain := _PLAIN_SUM.fullmatch(algebra):  # of perhaps thousands of columns
+        added, removed = (dict.fromkeys(re.findall(r"\d+", side)) for side in plain.groups())
+        return (), *((int(number),) for number in added if number not in removed)
     try:
         tree = _PARSER.get_ast(algebra)
         _check_size(tree)

@@ -83,7 +83,7 @@ class Expression:
     @classmethod
     def of_column(cls, name: str) -> "Expression":
         """Refer to one column."""
-        return cls(spell(name), (name,), ast.Name(spell(name)))
+        return cls(text := spell(name), (name,), ast.Name(text))
 
     @staticmethod
     def of_text(text: str) -> "Expression":

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 
 from ssanova.errors import FormulaError
 from ssanova.formula.algebra import expand, summed
@@ -20,10 +22,10 @@ class Formula:
     terms: tuple[tuple[Factor, ...], ...]
     offsets: tuple[Expression, ...]
 
-    @property
+    @cached_property
     def factors(self) -> list[Factor]:
         """The distinct factors, in order of appearance."""
-        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+        return list(dict.fromkeys(chain(*self.terms)))
 
     @property
     def expressions(self) -> list[Expression]:
@@ -154,7 +156,7 @@ def _argument(tokens: list[Token]) -> Expression:
 
 def _register(factor: Factor, factors: dict[Factor, int]) -> str:
     """Give the factor a number, and pool its options with those of its other mentions."""
-    if factor in factors and factor.options:
+    if factor.options and factor in factors:
         first = next(known for known in factors if known == factor)
         for name, value in factor.options.items():
             if first.options.setdefault(name, value) != value:
@@ -186,6 +188,6 @@ def _expand_dots(
         if not columns:
             raise FormulaError(f"No column is left for {dot.label} to stand for.")
         groups = [tuple(columns)] if joint.get(dot.keyword) else [(each,) for each in columns]
-        each = [replace(dot, arguments=group, options=dict(dot.options)) for group in groups]
+        each = [Factor(dot.keyword, g, dict(dot.options), dot.by, dot.kernel) for g in groups]
         sums[f"v{number}"] = summed([_register(factor, factors) for factor in each])
     return [part for word in words for part in sums.get(word, [word])]

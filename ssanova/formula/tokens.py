@@ -1,6 +1,7 @@
 """Split a formula into tokens, so that any column name can be told from the syntax around it."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from ssanova.errors import FormulaError
@@ -43,7 +44,7 @@ def tokenise(text: str) -> list[Token]:
             f"The formula has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}."
         )
     tokens, depth = [], 0
-    for match in _TOKEN.finditer(text.rstrip()):
+    for match in _TOKEN.finditer(unicodedata.normalize("NFC", text).rstrip()):
         kind = str(match.lastgroup)
         word = match[kind]
         if kind == "other":

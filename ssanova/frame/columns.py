@@ -7,10 +7,11 @@ import pandas as pd
 
 from ssanova.arrays import Array, Floats, Mask
 from ssanova.errors import DataError
-from ssanova.frame.text import numbers_in, parse_numbers
+from ssanova.frame.text import numbers_in, parse_numbers, tidy
 
 Values: TypeAlias = Floats | pd.Categorical | pd.DatetimeIndex | pd.TimedeltaIndex
 
+_ROUNDING = 8 * np.finfo(float).eps
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"datetime", "datetime64", "date"}
 
@@ -94,7 +95,7 @@ def label_text(value: Any) -> str:
     """Spell a label so that 2, 2.0 and " 2" are the same one."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return str(value).strip()
+    return tidy(value)
 
 
 def is_boolean(values: Values) -> bool:
@@ -112,8 +113,11 @@ def is_missing(values: Values) -> Mask:
 def is_uniform(values: Values) -> bool:
     """Tell whether values that have none missing are all the same, up to rounding."""
     if isinstance(values, np.ndarray):
+        first, last = values.item(0), values.item(-1)
+        if abs(first - last) > 1e-14 * abs(first):  # which settles most columns at once
+            return False
         low, high = values.min(), values.max()
-        return bool(high - low <= 8 * np.finfo(float).eps * max(-low, high))
+        return bool(np.isfinite([low, high]).all() and high - low <= _ROUNDING * max(-low, high))
     return bool((values == values[0]).all())
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.errors import DataError, unknown
+from ssanova.frame.text import tidy
 
 _FEW = 8
 
@@ -31,8 +32,9 @@ class Table:
         else:
             self._data = _from_other_library(data)
             self.index = pd.RangeIndex(len(self._data))
-        self._keys = list(self._data.columns)
-        self.names = [str(key).strip() for key in self._keys]
+        keys: Any = self._data.columns
+        self._keys = keys.tolist() if isinstance(keys, pd.Index) else keys
+        self.names = [tidy(key) for key in self._keys]
         self._positions = {name: position for position, name in enumerate(self.names)}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,10 +43,10 @@ class Table:
         )
 
     def __contains__(self, name: str) -> bool:
-        return name in self._positions
+        return tidy(name) in self._positions
 
     def __getitem__(self, name: str) -> pd.Series:
-        if name not in self:
+        if (name := tidy(name)) not in self._positions:
             raise DataError(self.explain_absent(name))
         if len(self._positions) < len(self.names) and self.names.count(name) > 1:
             raise DataError(f"The table has several columns named {name!r}. Rename all but one.")
@@ -57,7 +59,7 @@ class Table:
         if isinstance(self._data, pd.DataFrame) and _FEW < len(names) <= len(
             self._positions
         ) == len(self.names):
-            found = self._plain([name for name in names if name in self])
+            found = self._plain([name for name in names if name in self._positions])
         return {name: found[name] if name in found else self[name] for name in names}
 
     def _plain(self, names: list[str]) -> dict[str, Any]:
@@ -121,7 +123,7 @@ def as_series(column: Any, name: str) -> pd.Series:
     if isinstance(column, pd.Series):
         return column.rename(name)
     if type(column).__module__.startswith(("polars", "pyarrow")):
-        return Table(_single_column_table(column, name))[name.strip()].rename(name)
+        return Table(_single_column_table(column, name))[tidy(name)].rename(name)
     try:
         return pd.Series(np.atleast_1d(column) if np.ndim(column) == 0 else column, name=name)
     except (TypeError, ValueError) as error:

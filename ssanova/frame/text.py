@@ -1,6 +1,7 @@
 """Tell text that holds labels from text that was meant to be numbers or dates."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import compress
@@ -27,6 +28,11 @@ _DRESSED_NUMBER = re.compile(
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?([^\W\d][^\d\s]{0,9})")
 _MISSING_WORDS = {"na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "-", "--", "?", "."}
 _MOST_DOSES = 12  # "5 mg" and "10 mg" are labels; many more of them are measurements
+
+
+def tidy(text: object) -> str:
+    """Trim a label or a name, and spell its accents in one way."""
+    return unicodedata.normalize("NFC", str(text)).strip()
 
 
 def parse_numbers(texts: Sequence[str]) -> Floats:

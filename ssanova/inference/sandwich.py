@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from ssanova.arrays import Floats, Indices
@@ -69,13 +70,14 @@ def _meats(
             found = units.family.derivatives(units.y, block.gather(functions))
             weights = units.weights / (np.sqrt(counts[first]) if clusters is None else 1)
             loadings = Section(block, problem.encoded, layout.designs, coordinates).times(roots)
-            scores = np.einsum(
-                "ki,kri->ir", found.score * weights, loadings[:, : layout.dense.size]
+            scores = (loadings[:, : layout.dense.size] * (found.score * weights)[:, None]).sum(0).T
+            leverage = (np.einsum("jri,kri->jki", loadings, loadings) * found.information).sum(
+                (0, 1)
             )
-            leverage = np.einsum("jri,kri,jki->i", loadings, loadings, found.information)
             spare = np.maximum(1 - leverage * units.weights / counts[first], 0.05)
-            np.add.at(sums[0], labels[first] - low, scores)
-            np.add.at(sums[1], labels[first] - low, scores / spare[:, None])
+            places, shape = (labels[first] - low, np.arange(block.count)), (high - low, block.count)
+            for total, factors in zip(sums, (np.ones(block.count), 1 / spare), strict=True):
+                total += sparse.csr_array((factors, places), shape) @ scores
         meats += sums.swapaxes(1, 2) @ sums
     return meats, float(sum(counts[batch.members[0]].sum() for batch in problem.batches))
 

@@ -39,7 +39,7 @@ def gram_labels(gram: Any, name: str) -> Labels | None:
     """Return the labels of a Gram matrix's rows, or None if this is a kernel function."""
     if not isinstance(gram, pd.DataFrame):
         return None
-    texts = [label_text(label).strip() for label in gram.index]
+    texts = [label_text(label) for label in gram.index]
     if len(set(texts)) < len(texts) or sorted(texts) != sorted(_column_texts(gram)):
         raise DataError(
             f"The Gram matrix {name} must have the same labels, once each, on its rows and its "
@@ -51,7 +51,7 @@ def gram_labels(gram: Any, name: str) -> Labels | None:
 
 
 def _column_texts(gram: pd.DataFrame) -> list[str]:
-    return [label_text(label).strip() for label in gram.columns]
+    return [label_text(label) for label in gram.columns]
 
 
 class CustomSpace(SectionSpace):
@@ -120,7 +120,7 @@ def _read_gram(given: Any, name: str, texts: list[str]) -> Floats:
             f"On a column of labels, {name} must be a Gram matrix as a DataFrame, with those "
             "labels on its rows and its columns."
         )
-    rows = [label_text(label).strip() for label in given.index]
+    rows = [label_text(label) for label in given.index]
     table = given.set_axis(rows).set_axis(_column_texts(given), axis=1).loc[texts, texts]
     gram = cast(Floats, table.apply(pd.to_numeric, errors="coerce").to_numpy(float))
     if not np.isfinite(gram).all():

@@ -30,8 +30,11 @@ class LinearBasis(Basis):
         return np.eye(self.width, self.width + 1, 1)
 
     def local(self, *values: Array) -> Local:
-        scaled = (np.atleast_2d(values[0]) - self.centre[:, None]) / self.span[:, None]
+        scaled = (_stacked(values) - self.centre[:, None]) / self.span[:, None]
         return Local(np.zeros(scaled.shape[1], dtype=np.intp), scaled, scaled[0] > 1e-9)
+
+    def features(self, local: Local, count: int) -> Floats:
+        return np.concatenate([np.zeros((1, len(local.start))), local.values[: count - 1]])
 
     def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
         local = self.local(*path[0])
@@ -50,8 +53,7 @@ class Linear(Parametric):
 
     def __init__(self, label: str, covariates: Sequence[Covariate]) -> None:
         super().__init__(label, covariates)
-        (x,) = covariates
-        columns = x.values.reshape(-1, x.values.shape[-1])
+        x, columns = covariates[0], _stacked([each.values for each in covariates])
         low, high = columns.min(axis=1), columns.max(axis=1)
         if not (span := (1 + 2 * MARGIN) * (high - low)).all():
             raise DataError(f"{label} needs values that vary, but {x.name} is constant.")
@@ -83,6 +85,26 @@ class Linear(Parametric):
         expansion = np.diag(np.concatenate([[1.0], 1 / self._basis.span]))
         expansion[0, 1:] = -self._basis.centre / self._basis.span
         return expansion
+
+
+class Lines(Linear):
+    """Many bare numbers side by side, which spares a wide lasso the cost of a term for each."""
+
+    def __init__(self, covariates: Sequence[Covariate]) -> None:
+        super().__init__(f"{covariates[0].name} + ... + {covariates[-1].name}", covariates)
+        self._covariates = covariates
+
+    def member(self, number: int) -> Linear:
+        """Return one of the lines."""
+        return Linear(self.variables[number], [self._covariates[number]])
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return list(self.variables)
+
+
+def _stacked(values: Sequence[Array]) -> Floats:
+    return np.atleast_2d(values[0]) if len(values) == 1 else np.array(values)
 
 
 def _mean(columns: Floats, weights: Floats | None) -> Floats:

@@ -12,7 +12,7 @@ from ssanova.errors import DataError, SSANOVAError, check_choice, listing, warn
 from ssanova.families.base import resolve_family
 from ssanova.frame.columns import read_labels
 from ssanova.frame.table import Table, is_reordered
-from ssanova.frame.text import warn_of_doubtful_labels
+from ssanova.frame.text import tidy, warn_of_doubtful_labels
 from ssanova.many.jobs import Job, Jobs, Outcome, fit_alone
 from ssanova.many.results import ManyResults
 from ssanova.many.stacks import Batch, batches
@@ -113,7 +113,7 @@ def _responses(responses: Any, table: Table) -> dict[str, Any]:
                 "reindex it like the data."
             )
     else:
-        source, names = table, [str(name).strip() for name in as_list(responses)]
+        source, names = table, [tidy(name) for name in as_list(responses)]
     if not names:
         raise SSANOVAError("responses is empty.")
     return {

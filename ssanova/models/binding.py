@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ssanova.arrays import Array, Floats
 from ssanova.design.batches import Batch
+from ssanova.design.bundles import bundled
 from ssanova.design.encoder import Encoder
 from ssanova.design.regions import Nodes, Regions
 from ssanova.design.sample import Sample
@@ -104,17 +105,33 @@ def whole(count: float) -> float:
     return int(count) if float(count).is_integer() else float(count)
 
 
-def bind(formulas: Formulas, table: Table, options: Options, skips_constants: bool) -> Binding:
+class Manner(NamedTuple):
+    """How a kind of model is bound.
+
+    It may leave out the covariates that do not vary, where others refuse them; have its bare
+    numbers `bundled`; and refuse too many rows before any space is built on them.
+    """
+
+    skips_constants: bool = False
+    bundles: bool = False
+    check_rows: Callable[[int], None] | None = None
+
+
+def bind(formulas: Formulas, table: Table, options: Options, manner: Manner) -> Binding:
     """Read the rows that a model uses, and learn its variables and function spaces."""
     sample, response = Reader.of(formulas, table, options).read(table)
+    if manner.check_rows:
+        manner.check_rows(len(sample.index))
     over = options.over.resolving(sample.columns) if options.over else None
     nodes = over.nodes(sample.columns) if over else None
     points = _at_nodes(sample, nodes) if nodes else sample
     binder = Binder(points, options.context, points.frequency, options.measure == "uniform")
-    constants = dict.fromkeys(binder.constants(formulas[None]) if skips_constants else [])
+    constants = dict.fromkeys(binder.constants(formulas[None]) if manner.skips_constants else [])
     idle = [term for term in formulas[None].terms if constants and not survives(term, constants)]
     formulas = formulas | {None: formulas[None].without(constants)}
     kept = set(formulas[None].expressions) if constants else ()
+    if manner.bundles:
+        formulas[None] = bundled(formulas[None], sample)
     with serial_blas():
         bound = {terms: binder.bind(each) for terms, each in formulas.items()}
     problem = pose(sample, response, nodes.fold(binder.encoded) if nodes else binder.encoded, bound)

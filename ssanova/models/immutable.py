@@ -1,7 +1,9 @@
 """The base of all results."""
 
+from ssanova.keywords import CheckedKeywords
 
-class Immutable:
+
+class Immutable(CheckedKeywords):
     """An object whose attributes are set once, through its ``vars``."""
 
     def __setattr__(self, name: str, value: object) -> None:

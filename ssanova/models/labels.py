@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ssanova.errors import SSANOVAError, unknown
+from ssanova.frame.text import tidy
 
 
 def _canonical(label: str) -> list[str]:
@@ -27,7 +28,7 @@ def names_in(source: Any) -> list[str]:
     if isinstance(source, pd.Series):
         return [str(name) for name in (source.name, *source.index[:1000])]
     names = getattr(source, "column_names", getattr(source, "columns", source))
-    return [str(name).strip() for name in as_list(names)] if isinstance(names, Iterable) else []
+    return [tidy(name) for name in as_list(names)] if isinstance(names, Iterable) else []
 
 
 def match_label(what: str, label: object, known: Collection[str]) -> str:

@@ -15,14 +15,15 @@ from ssanova.families.base import resolve_family
 from ssanova.fitting.problem import Problem
 from ssanova.frame.partitions import Partitions
 from ssanova.frame.table import Table, is_partitioned
-from ssanova.models.binding import Binding, bind
+from ssanova.keywords import CheckedKeywords
+from ssanova.models.binding import Binding, Manner, bind
 from ssanova.models.correlation import AR1
 from ssanova.models.partitioned import survey
 from ssanova.models.reading import Formulas, Options, parse
 from ssanova.threads import working
 
 
-class Model:
+class Model(CheckedKeywords):
     """A formula on the rows that it uses. A saved model may have lost its table.
 
     Attributes
@@ -31,7 +32,7 @@ class Model:
     family : Family
     """
 
-    _skips_constants: ClassVar[bool] = False  # or refuses a covariate that does not vary
+    _manner: ClassVar[Manner] = Manner()
     _reduces_over_rows: ClassVar[bool] = False
     _saved: ClassVar[tuple[str, ...]] = ()  # attributes of its own that a file must hold
 
@@ -83,7 +84,7 @@ class Model:
         if isinstance(table := self._require_table(), Partitions):
             with working("Reading"):
                 return survey(self._parse(), table, self._options)
-        return bind(self._parse(), table, self._options, self._skips_constants)
+        return bind(self._parse(), table, self._options, self._manner)
 
     def _require_memory(self, what: str) -> None:
         if isinstance(self._table, Partitions):

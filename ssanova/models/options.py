@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ssanova.arrays import Floats
-from ssanova.design.terms import Term
 from ssanova.errors import SSANOVAError, check_positive, check_whole
 from ssanova.models.labels import match_label
 
@@ -20,11 +19,11 @@ def read_penalty(penalty: Any) -> float | Floats | None:
     return penalties
 
 
-def read_term_weights(weights: Any, terms: Iterable[Term]) -> dict[str, float]:
+def read_term_weights(weights: Any, terms: Iterable[str]) -> dict[str, float]:
     """Return the weights by the terms' own labels."""
     if not (weights is None or hasattr(weights, "items")):
         raise SSANOVAError("term_weights must be a dict of terms and their weights.")
-    labels = dict.fromkeys(term.label for term in terms)
+    labels = dict.fromkeys(terms)
     return {
         match_label("term", label, labels): (
             0.0 if weight == 0 else check_positive("A term's weight, if not 0,", weight)

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ssanova.inference.posterior import Posterior, build_prior
+from ssanova.keywords import CheckedKeywords
 from ssanova.models import contrasts, effects, integrals
 from ssanova.models.core import CoreResults
 from ssanova.models.covariates import Covariates
@@ -15,7 +16,7 @@ from ssanova.models.predictor import Predictor
 from ssanova.report.estimate import Estimate
 
 
-class Functionals(ABC):
+class Functionals(CheckedKeywords, ABC):
     """Predictions, and the functionals of a fit.
 
     Wherever there is an `at`, a table is used row by row and a dict of values is crossed; a

@@ -61,7 +61,7 @@ def parse(formula: str, table: Table, options: Options) -> Formulas:
     formulas: Formulas = {None: main}
     formulas |= {text: parse_formula(text, keywords(), spare) for text in family.formulas}
     for factor in (factor for each in formulas.values() for factor in each.factors):
-        if set(factor.arguments) & set(main.responses):
+        if any(argument in main.responses for argument in factor.arguments):
             raise FormulaError(f"{factor.label} uses the response to predict itself.")
     return formulas
 

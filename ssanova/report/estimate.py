@@ -12,6 +12,7 @@ from ssanova.errors import SSANOVAError, check_whole
 from ssanova.families import Quantity
 from ssanova.frame.columns import Values
 from ssanova.inference.functionals import Functional, critical_value
+from ssanova.keywords import CheckedKeywords
 from ssanova.report.regions import find_regions
 from ssanova.threads import serial_blas
 
@@ -60,7 +61,7 @@ class Computed:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(CheckedKeywords):
     """A fitted quantity at each row of a grid, with Bayesian confidence intervals.
 
     Attributes

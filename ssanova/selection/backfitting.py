@@ -55,7 +55,7 @@ def backfit(
             if found.evidence > bar or group in smooths:
                 change, smooths[group] = found.coefficients - beta[own], found
                 pull = change @ hessian[own]
-                deviance = max(deviance - change @ (2 * score[own] - pull[own]), least)
+                deviance = max(deviance - float(change @ (2 * score[own] - pull[own])), least)
                 beta[own], score = found.coefficients, score - pull
     return {group: each for group, each in smooths.items() if each.evidence > bar}
 

@@ -45,7 +45,8 @@ def column_names(term: TermDesign) -> list[str]:
         return [f"{marginal.label}[{level}]" for level in cast(Levels, marginal).levels]
 
     names = [of(marginal) for marginal in term.term.marginals]
-    return [":".join(n[i - 1] for n, i in zip(names, at, strict=True)) for at in term.index.T]
+    parts = ([own[i - 1] for i in at] for own, at in zip(names, term.index.tolist(), strict=True))
+    return [":".join(each) for each in zip(*parts, strict=True)]
 
 
 def by_function(columns: Columns, loss: Loss, steps: Sequence[Step]) -> tuple[Floats, Floats]:

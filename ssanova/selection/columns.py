@@ -1,19 +1,22 @@
 """The columns of a selection model: features of its terms, evaluated on the rows."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from ssanova.arrays import Floats, Indices
+from ssanova.arrays import Floats, Indices, Mask
 from ssanova.design.coordinates import DenseCoordinates
 from ssanova.design.design import Design, TermDesign, lay_out_term, starting_size
 from ssanova.design.terms import Subspace, Term
+from ssanova.design.variables import Encoded
 from ssanova.errors import SSANOVAError
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Step
+from ssanova.fitting.sparse.working import cross_products
 from ssanova.kernels.categorical import Levels
 
 MOST_NUMBERS = 250_000_000
@@ -21,6 +24,7 @@ MOST_NUMBERS = 250_000_000
 _PACE = 4.0  # gives a curve 13 features to start with
 MOST_STRETCH = 32
 _BLOCK_ROWS = 8192
+_MOST_VALUES = 2_000_000  # of a component along the path, formed at once
 _VISIBLE = 0.02  # degrees of freedom of a subspace's last features, beyond which it needs more
 
 Omission = Callable[[Levels], str | None]
@@ -62,11 +66,31 @@ def check_size(columns: float, rows: int) -> None:
 
 def check_terms(terms: Iterable[Term], rows: int) -> None:
     """Refuse terms that would have too many features, before any is computed."""
+    check_size(starting_count(terms), rows)
+
+
+def starting_count(terms: Iterable[Term]) -> int:
+    """Return the number of features with which these terms start."""
     count = 0
     for term in terms:
-        ranks = starting_size(term, _PACE)[1]
+        ranks = starting_size(term, _PACE)[1] if any(s.penalised for s in term.subspaces) else {}
         count += sum(ranks.get(each.label, each.dimension) for each in term.subspaces)
-    check_size(count, rows)
+    return count
+
+
+def rows_of(encoded: Encoded, rows: slice | Indices) -> Encoded:
+    """Return the variables at some rows."""
+    return {name: each[..., rows] for name, each in encoded.items()}
+
+
+def feature_counts(design: Design) -> Indices:
+    """Return how many features each of the formula's terms has."""
+    members = _member_counts(design)
+    return (np.diff([0, *(t.columns.stop for t in design.terms)]) // members).repeat(members)
+
+
+def _member_counts(design: Design) -> Indices:
+    return np.array([len(each.term.members) for each in design.terms], dtype=np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,17 +122,47 @@ class Columns:
         values, coordinates = np.empty((design.size, rows)), DenseCoordinates(design)
         for start in range(0, rows, _BLOCK_ROWS):
             block = slice(start, min(start + _BLOCK_ROWS, rows))
-            encoded = {name: each[..., block] for name, each in loss.problem.encoded.items()}
+            encoded = rows_of(loss.problem.encoded, block)
             values[:, block] = coordinates.rows(encoded, block.stop - start).matrix
         means = values @ loss.shares
         values -= means[:, None]
-        sizes = np.array([t.columns.stop - t.columns.start for t in design.terms], dtype=np.intp)
-        return cls(design, values, means, sizes, sparse.eye_array(design.size, format="csc"))
+        lift = sparse.eye_array(design.size, format="csc")
+        return cls(design, values, means, feature_counts(design), lift)
 
-    @property
+    def holding(self, values: Floats) -> "Columns":
+        """Return the same columns at other rows."""
+        return Columns(self.design, values, self.means, self.sizes, self.lift)
+
+    def moments(self, y: Floats, shares: Floats) -> Floats:
+        """Return the mean products of 1, the columns and `y`."""
+        moments, counted = np.zeros((len(self.values) + 2,) * 2), np.flatnonzero(shares)
+        for at in np.array_split(counted, -(-len(counted) // _BLOCK_ROWS)):
+            block = np.vstack([np.ones(len(at)), self.values.take(at, axis=1), y[at]])
+            moments += cross_products(block, block, shares[None, None, at])
+        return moments
+
+    @cached_property
     def labels(self) -> list[str]:
         """The terms' labels."""
-        return [each.term.label for each in self.design.terms]
+        return [label for each in self.design.terms for label in each.term.members]
+
+    @cached_property
+    def _homes(self) -> Indices:
+        """Where in the design each term is; many lines may share one place."""
+        return np.arange(len(self.design.terms)).repeat(_member_counts(self.design))
+
+    @property
+    def parametric(self) -> Mask:
+        """Which terms have coefficients."""
+        return np.array([each.term.parametric for each in self.design.terms], bool)[self._homes]
+
+    def term(self, number: int) -> TermDesign:
+        """Return the features of one term, at their place in the design."""
+        home = self.design.terms[self._homes[number]]
+        member = number - int(self._homes.searchsorted(self._homes[number]))
+        if (term := home.term.member(member)) is home.term:
+            return home
+        return term_design(term).starting_at(home.columns.start + member)
 
     @cached_property
     def owners(self) -> Indices:
@@ -146,21 +200,41 @@ class Columns:
         """Return the numbers of the terms that a step uses."""
         return np.unique(self.owners[step.columns])
 
+    def combine(self, term: int, coefficients: Floats) -> Floats:
+        """Return a row of values for each column of coefficients of one term's columns."""
+        return coefficients.T @ self.values[self._spans[term]]
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise([0, *self.sizes.cumsum().tolist()])]
+
+    def _components(self, step: Step) -> Iterator[Floats]:
+        whole = self.dense([step])[:, 0]
+        return (self.combine(term, whole[self._spans[term]]) for term in self.terms_in(step))
+
     def components(self, step: Step) -> tuple[Indices, Floats]:
         """Return the terms that a step uses, and their values: (terms, functions, rows)."""
-        terms, places = np.unique(self.owners[step.columns], return_inverse=True)
-        width = step.coefficients.shape[1]
-        rows = (places[:, None] * width + np.arange(width)).ravel()
-        entries = step.coefficients.ravel(), (rows, step.columns.repeat(width))
-        summing = sparse.csr_array(entries, shape=(len(terms) * width, len(self.values)))
-        return terms, (summing @ self.values).reshape(len(terms), width, self.values.shape[1])
+        terms, shape = self.terms_in(step), (step.coefficients.shape[1], self.values.shape[1])
+        return terms, np.reshape(list(self._components(step)), (len(terms), *shape))
 
-    def importance(self, step: Step, shares: Floats) -> Floats:
-        """Return the mean size of each term's centred component."""
-        terms, values = self.components(step)
-        sizes = np.zeros(len(self.sizes))
-        lengths = np.abs(values[:, 0]) if values.shape[1] == 1 else np.linalg.norm(values, axis=1)
-        sizes[terms] = lengths @ shares
+    def functions(self, step: Step, rows: int) -> Floats:
+        """Return the sum of a step's components."""
+        return sum(self._components(step), np.zeros((step.coefficients.shape[1], rows)))
+
+    def importance(
+        self, steps: Sequence[Step], shares: Floats, wanted: Mask | None = None
+    ) -> Floats:
+        """Return the mean size of the centred components, or of those `wanted`: (steps, terms)."""
+        whole, sizes = self.dense(steps), np.zeros((len(steps), len(self.sizes)))
+        used = np.unique(self.owners[np.concatenate([step.columns for step in steps])])
+        at_once = max(_MOST_VALUES // len(shares), 1)
+        for term in used if wanted is None else used[wanted[used]]:
+            own = whole[self._spans[term]]
+            present = np.flatnonzero(own.any(axis=(0, 2)))
+            for start in range(0, len(present), at_once):
+                some = present[start : start + at_once]
+                values = self.combine(term, own[:, some].reshape(len(own), -1))
+                sizes[some, term] = _lengths(values, whole.shape[2]) @ shares
         return sizes
 
     def dense(self, steps: Sequence[Step]) -> Floats:
@@ -174,7 +248,7 @@ class Columns:
         """Give more features to each term whose last ones carry visible degrees of freedom."""
         influence, more = np.zeros(len(self.values)), dict(stretch)
         influence[step.columns] = edf / step.coefficients.shape[1]
-        for term in (self.design.terms[number] for number in self.terms_in(step)):
+        for term in (self.design.terms[k] for k in np.unique(self._homes[self.terms_in(step)])):
             now = stretch.get(term.term.label, 1)
             for block in term.blocks:
                 own = influence[block.columns]
@@ -183,3 +257,10 @@ class Columns:
                 if room and last > _VISIBLE:
                     more[term.term.label] = min((4 if last > 0.5 else 2) * now, MOST_STRETCH)
         return more
+
+
+def _lengths(values: Floats, width: int) -> Floats:
+    """Return the norms of each `width` rows together, using up the array."""
+    if width == 1:
+        return np.abs(values, out=values)
+    return np.linalg.norm(values.reshape(-1, width, values.shape[1]), axis=1)

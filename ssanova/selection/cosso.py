@@ -1,6 +1,7 @@
 """The component selection and smoothing operator."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +10,16 @@ from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Path, Rescaled
 from ssanova.fitting.sparse.proximal import ProximalPath
-from ssanova.selection.columns import Columns, term_design
+from ssanova.selection.columns import Columns, check_terms, starting_count, term_design
+from ssanova.selection.condensing import linearised
 from ssanova.selection.onestep import OneStepPath
 from ssanova.selection.pilot import Pilot
 from ssanova.selection.results import TermResults
 from ssanova.selection.selector import Choice, Plan, Selector, weighted_matrix, without_twins
+from ssanova.selection.streamed import StreamedColumns
 from ssanova.selection.tuning import Tuner
+
+_MANY = 5000  # rows
 
 
 class COSSO(Selector):
@@ -41,6 +46,7 @@ class COSSO(Selector):
     """
 
     _title = "COSSO"
+    _condenses = True
 
     def fit(
         self,
@@ -52,6 +58,7 @@ class COSSO(Selector):
         term_weights: Mapping[str, float] | None = None,
         folds: int = 10,
         seed: int = 0,
+        progress: bool | str = "auto",
     ) -> TermResults:
         """Follow the path of penalties, and choose one.
 
@@ -70,18 +77,35 @@ class COSSO(Selector):
             Multiplies the penalty of these terms. A term of weight 0 is always kept, unsmoothed.
         folds, seed : int
             For cross-validation.
+        progress : "auto" or bool
+            As for `SSANOVA.fit`.
         """
         check_choice("algorithm", algorithm, ("exact", "one-step"))
         power = check_positive("adaptive, if not 0,", adaptive) if adaptive else 0.0
         own = {"adaptive": power, "algorithm": algorithm}
-        return TermResults.of(self, self._plan(method, penalty, folds, term_weights, seed, **own))
+        return TermResults.of(
+            self, self._plan(method, penalty, folds, term_weights, seed, **own), progress
+        )
+
+    def _select(self, plan: Plan) -> tuple[Choice, Plan]:
+        """On many rows, learn how many features each term needs from a least-squares stand-in."""
+        loss = self._loss
+        if len(self.family.feeds) == 1 and not self.family.quadratic and loss.problem.rows > _MANY:
+            rough = copy(self)
+            rough._loss = linearised(loss)
+            sized = Selector._select(rough, replace(plan, method="ebic", penalty=None))[1]
+            plan = replace(plan, stretch=sized.stretch)
+        return super()._select(plan)
 
     def _columns(self, plan: Plan) -> Columns:
-        designs = (term_design(term, plan.stretch.get(term.label, 1)) for term in self._terms)
-        return Columns.of(designs, self._loss)
+        if not self._can_condense(starting_count(self._terms), plan):
+            check_terms(self._terms, self._problem.rows)
+        designs = [term_design(term, plan.stretch.get(term.label, 1)) for term in self._terms]
+        streams = self._can_condense(sum(each.columns.stop for each in designs), plan)
+        return (StreamedColumns if streams else Columns).of(designs, self._loss)
 
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
-        matrix, notes = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
+        matrix, twins = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
         power, one_step = plan.own["adaptive"], plan.own["algorithm"] == "one-step"
         pilot = Pilot(columns, matrix, loss.shares, plan.stretch) if power else None
 
@@ -99,4 +123,4 @@ class COSSO(Selector):
 
         tuned = self._tune(Tuner(make, matrix, columns.owners), loss, plan)
         facts = {"Weights": "adaptive" if power else "fixed", "Algorithm": plan.own["algorithm"]}
-        return replace(Choice.of(columns, tuned, notes), facts=facts)
+        return replace(Choice.of(columns, tuned, twins), facts=facts)

@@ -12,8 +12,9 @@ from ssanova.fitting.sparse.path import Path
 from ssanova.fitting.sparse.programme import ProgrammePath
 from ssanova.fitting.sparse.proximal import ProximalPath
 from ssanova.fitting.sparse.ridge import ridge_path
+from ssanova.models.binding import Manner
 from ssanova.selection.coefficients import Naming, column_names, omitted_level, user_units
-from ssanova.selection.columns import Columns, term_design
+from ssanova.selection.columns import Columns, check_terms, term_design
 from ssanova.selection.garrote import GarrotePath
 from ssanova.selection.results import LinearResults
 from ssanova.selection.selector import Choice, Plan, Selector, weighted_matrix, without_twins
@@ -22,6 +23,8 @@ from ssanova.selection.tuning import Tuner
 
 class _Linear(Selector):
     standardize = True
+    _condenses = True
+    _manner = Manner(skips_constants=True, bundles=True)
 
     def fit(
         self,
@@ -31,6 +34,7 @@ class _Linear(Selector):
         term_weights: Mapping[str, float] | None = None,
         folds: int = 10,
         seed: int = 0,
+        progress: bool | str = "auto",
     ) -> LinearResults:
         """Follow the path of penalties, and choose one.
 
@@ -45,13 +49,18 @@ class _Linear(Selector):
             Multiplies the penalty of these terms. A term of weight 0 is always kept.
         folds, seed : int
             For cross-validation.
+        progress : "auto" or bool
+            As for `SSANOVA.fit`.
         """
-        return LinearResults.of(self, self._plan(method, penalty, folds, term_weights, seed))
+        return LinearResults.of(
+            self, self._plan(method, penalty, folds, term_weights, seed), progress
+        )
 
     def _naming(self) -> Naming:
         return column_names
 
     def _columns(self, plan: Plan) -> Columns:
+        check_terms(self._terms, self._problem.rows)
         designs = (
             term_design(term, plan.stretch.get(term.label, 1), partial(omitted_level, term=term))
             for term in self._terms
@@ -132,10 +141,10 @@ class Lasso(_Linear):
         return Loss(problem, problem.frequency)
 
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
-        matrix, notes = weighted_matrix(columns, plan, grouped=False), list[str]()
+        matrix, twins = weighted_matrix(columns, plan, grouped=False), dict[str, str]()
         l1, l2 = self.l1_ratio, 1 - self.l1_ratio
         if not l2:
-            matrix, notes = without_twins(matrix, columns)
+            matrix, twins = without_twins(matrix, columns)
         elif self.family.quadratic:  # or else the response's units would matter
             y, shares = self._problem.y, self._loss.shares
             y = y if loss.offsets is None else y - loss.offsets[0]
@@ -153,7 +162,7 @@ class Lasso(_Linear):
         facts = (
             {"Family": f"quantile {self.quantile:g}"} if self.quantile else {"l1 ratio": f"{l1:g}"}
         )
-        return replace(Choice.of(columns, tuned, notes), facts=facts)
+        return replace(Choice.of(columns, tuned, twins), facts=facts)
 
 
 class Garrote(_Linear):
@@ -176,7 +185,7 @@ class Garrote(_Linear):
                 f"The garrote scales one function, and a {self.family.name} response has several. "
                 "Use Lasso or COSSO."
             )
-        matrix, notes = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
+        matrix, twins = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
         smooth = not all(term.parametric for term in self._terms)
         ridged = smooth or matrix.size > 0.7 * loss.observations
 
@@ -186,4 +195,4 @@ class Garrote(_Linear):
         # The penalty is in squared units, so a decade is half as far.
         tuned = self._tune(Tuner(make, matrix, columns.owners, 12, whole=True), loss, plan)
         facts = {"Pilot": "ridge" if ridged else "unpenalised"}
-        return replace(Choice.of(columns, tuned, notes), facts=facts)
+        return replace(Choice.of(columns, tuned, twins), facts=facts)

@@ -21,7 +21,7 @@ from ssanova.fitting.sparse.patterns import Patterns, pattern_count
 from ssanova.fitting.sparse.proximal import EXACT, ProximalPath
 from ssanova.frame.coding import Labels
 from ssanova.kernels import Contrasts
-from ssanova.models.binding import Formulas
+from ssanova.models.reading import Formulas
 from ssanova.selection.coefficients import Naming
 from ssanova.selection.columns import Columns, term_design
 from ssanova.selection.pruning import Pruner, Refit
@@ -103,6 +103,7 @@ class PatternSearch(Selector):
         penalty: Any = None,
         folds: int = 10,
         seed: int = 0,
+        progress: bool | str = "auto",
     ) -> PatternResults:
         """Take both steps of the search.
 
@@ -117,12 +118,14 @@ class PatternSearch(Selector):
             "backward" deletes patterns one at a time, and "stepwise" then tries to exchange some.
             "significance" deletes those that fail a test, whose level is tuned. None keeps the
             lasso's own fit.
-        penalty, folds, seed
+        penalty, folds, seed, progress
             As for `COSSO.fit`.
         """
         if prune is not None:
             check_choice("way to prune", prune, ("stepwise", "backward", "significance"))
-        return PatternResults.of(self, self._plan(method, penalty, folds, None, seed, prune=prune))
+        return PatternResults.of(
+            self, self._plan(method, penalty, folds, None, seed, prune=prune), progress
+        )
 
     @property
     def _inputs(self) -> list[Contrasts]:
@@ -165,7 +168,7 @@ class PatternSearch(Selector):
         first = replace(plan, method="bgacv") if prune and plan.method == "ebgacv" else plan
         columns, tuned = self._formed(patterns, self._tune(tuner, loss, first))
         facts = {"Candidates": patterns.size, "After the lasso": len(tuned.chosen.columns)}
-        choice = replace(Choice.of(columns, tuned), facts=facts)
+        choice = replace(Choice.of(columns, tuned, {}), facts=facts)
         if prune:
             method = plan.method if plan.method in APPROXIMATE else "ebgacv"
             pruner = Pruner(loss, columns.values, cost_of(method, loss, patterns.size))

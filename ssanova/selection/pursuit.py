@@ -16,7 +16,7 @@ from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.proximal import ProximalPath
 from ssanova.kernels.cloud import Spread
-from ssanova.selection.columns import Columns, check_size, term_design
+from ssanova.selection.columns import Columns, check_size, check_terms, term_design
 from ssanova.selection.results import TermResults
 from ssanova.selection.selector import Choice, Plan, Selector, weighted_matrix, without_twins
 from ssanova.selection.threshold import Threshold
@@ -52,6 +52,7 @@ class BasisPursuit(Selector):
         term_weights: Mapping[str, float] | None = None,
         folds: int = 10,
         seed: int = 0,
+        progress: bool | str = "auto",
     ) -> TermResults:
         """Tune the penalty of each kind of column, and keep the terms that pass the bootstrap.
 
@@ -67,7 +68,7 @@ class BasisPursuit(Selector):
             The responses that are simulated for each test. With 0, every term in the fit is kept.
         alpha : float
             The level of each test.
-        term_weights, folds, seed
+        term_weights, folds, seed, progress
             As for `COSSO.fit`. The seed also serves the bootstrap.
         """
         check_alpha(alpha)
@@ -78,10 +79,11 @@ class BasisPursuit(Selector):
         plan = self._plan(
             method, penalty, folds, term_weights, seed, draws=int(draws), alpha=float(alpha), **own
         )
-        return TermResults.of(self, plan)
+        return TermResults.of(self, plan, progress)
 
     def _columns(self, plan: Plan) -> Columns:
         count, loss = plan.own["representers"], self._loss
+        check_terms(self._terms, self._problem.rows)
         check_size(
             count * sum(s.penalised for t in self._terms for s in t.subspaces), len(loss.shares)
         )
@@ -99,10 +101,10 @@ class BasisPursuit(Selector):
         return plan.stretch
 
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
-        terms, notes = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
+        terms, twins = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
         matrix = Matrix(columns.values, weights=terms.weights[columns.owners])
         matrix, tuned = self._tune_kinds(loss, matrix, columns, plan)
-        choice = Choice.of(columns, tuned, notes)
+        choice = Choice.of(columns, tuned, twins)
         if not plan.own["draws"]:
             return choice
         rng, draws, alpha = np.random.default_rng(plan.seed), plan.own["draws"], plan.own["alpha"]
@@ -113,7 +115,7 @@ class BasisPursuit(Selector):
             f"In order of importance, each term was tested against {draws} responses drawn from "
             f"the terms before it, until one failed at the level {alpha:g}."
         )
-        return replace(choice, final=final, notes=[*notes, note], tables={"terms": tests})
+        return replace(choice, final=final, notes=[note], tables={"terms": tests})
 
     def _tune_kinds(
         self, loss: Loss, matrix: Matrix, columns: Columns, plan: Plan

@@ -1,5 +1,6 @@
 """What a selection found, in the form that results read and a file holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,19 +48,22 @@ def record(model: Selector, choice: Choice, plan: Plan, naming: Naming | None) -
     """Tabulate a choice. With a `naming` of columns, the path has coefficients."""
     columns, tuned, loss = choice.columns, choice.tuned, model._loss
     index, labels = [step.penalty for step in tuned.steps], np.array(columns.labels, dtype=object)
-    sized = np.array([not (naming and t.term.parametric) for t in columns.design.terms], dtype=bool)
-    sizes = [columns.importance(step, loss.shares)[sized] for step in tuned.steps if sized.any()]
-    path = pd.DataFrame(np.reshape(sizes, (len(index), -1)), columns=labels[sized])
+    sized = ~(columns.parametric & bool(naming))
+    sizes = columns.importance(tuned.steps, loss.shares, sized)
+    path = pd.DataFrame(sizes[:, sized], columns=labels[sized])
     params, scales = {}, dict.fromkeys(path.columns, 1.0)
     if naming:
         table, spreads = coefficient_table(columns, loss, [*tuned.steps, choice.final], naming)
-        path, params = pd.concat([table[:-1], path], axis=1), table.iloc[-1].to_dict()
+        path = pd.concat([table[:-1], path], axis=1)
+        params = dict(zip(table.columns.tolist(), table.iloc[-1].tolist(), strict=True))
         scales |= spreads
     tuning: dict[str, Any] = {"criterion": tuned.scores} | (
         {} if tuned.errors is None else {"std_err": tuned.errors}
     )
     tuning |= {"edf": tuned.edf, "terms": [len(columns.terms_in(step)) for step in tuned.steps]}
-    terms = pd.DataFrame({"importance": columns.importance(choice.ranked, loss.shares)}, labels)
+    terms = pd.DataFrame(
+        {"importance": columns.importance([choice.ranked], loss.shares)[0]}, labels
+    )
     terms = model._binding.with_constants(terms)
     tables = choice.tables | {
         "path": path.set_axis(index),
@@ -67,6 +71,7 @@ def record(model: Selector, choice: Choice, plan: Plan, naming: Naming | None) -
         "terms": terms.join(choice.tables["terms"]) if "terms" in choice.tables else terms,
     }
     warning = _warn_if_unfinished(choice)
+    remarks = [*model._binding.notes, _describe_twins(choice.twins), *choice.notes]
     return Selection(
         plan,
         tuned.method,
@@ -77,8 +82,14 @@ def record(model: Selector, choice: Choice, plan: Plan, naming: Naming | None) -
         {name: NumberTable.of(table) for name, table in tables.items()},
         scales,
         _facts(model, choice, plan),
-        [note for note in (warning, *model._binding.notes, *choice.notes) if note],
+        [note for note in (warning, *remarks) if note],
     )
+
+
+def _describe_twins(twins: Mapping[str, str]) -> str:
+    told = [f"{twin} repeats {first}" for twin, first in list(twins.items())[:12]]
+    more = f", and {len(twins) - 12:,} more" if len(twins) > 12 else ""
+    return f"Left out: {', '.join(told)}{more}." if twins else ""
 
 
 def _facts(model: Selector, choice: Choice, plan: Plan) -> dict[str, Any]:
@@ -88,7 +99,7 @@ def _facts(model: Selector, choice: Choice, plan: Plan) -> dict[str, Any]:
         "Family": model.family.name,
         "Observations": model._binding.nobs,
         **model.family.describe(problem.y, problem.precision * counts),
-        "Candidates": len(model._terms),
+        "Candidates": len(model._labels),
         **choice.facts,
         "Selected": len(choice.selected),
         "Tuning": "fixed" if isinstance(plan.penalty, float) else plan.method.upper(),
@@ -116,7 +127,7 @@ def _warn_if_unfinished(choice: Choice) -> str:
 def fitted_functions(model: Selector, choice: Choice) -> tuple[Posterior, Covariates]:
     """Return the final fit, on the terms and the covariates that it uses. It has no errors."""
     columns, problem, encoder = choice.columns, model._problem, model._binding.encoder
-    kept = [columns.design.terms[number] for number in columns.terms_in(choice.final)]
+    kept = [columns.term(number) for number in columns.terms_in(choice.final)]
     intercepts, features = by_function(columns, model._loss, [choice.final])
     constant = lay_out_term(problem.specifications[0].terms[0], (), {})
     main, designs, pieces = Design.of([constant, *kept]), [], []

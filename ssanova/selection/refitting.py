@@ -12,9 +12,16 @@ from ssanova.selection.selector import Selector
 def refit(model: Selector, selected: Collection[str]) -> SSANOVA:
     """Return the model of these terms and of the lower orders within them, on the same rows."""
     binding, options = model._binding, model._options
-    chosen = [term for term in model._terms if term.label in selected]
+    wanted = set(selected)
+    terms = [
+        term.member(number)
+        for term in model._terms
+        for number, label in enumerate(term.members)
+        if label in wanted or label == term.label
+    ]
+    chosen = [term for term in terms if term.label in wanted]
     within = {frozenset(each) for term in chosen for each in _lower_orders(term)}
-    needed = [t for t in model._terms if t in chosen or frozenset(t.marginals) in within]
+    needed = [t for t in terms if t.label in wanted or frozenset(t.marginals) in within]
     pieces = [_spelt(term, binding.spellings) for term in needed]
     pieces += [f"offset({binding.encoder.variables[name].expression.text})"
                for name in model._problem.specifications[0].offsets]  # fmt: skip
@@ -30,7 +37,7 @@ def refit(model: Selector, selected: Collection[str]) -> SSANOVA:
         f"{type(model).__name__} chose these terms from the same data. The p-values and intervals "
         "ignore that selection, so they are too small and too narrow."
     )
-    if added := [term.label for term in needed if term not in chosen]:
+    if added := [term.label for term in needed if term.label not in wanted]:
         other._remark += f" The interactions need {', '.join(added)}, which it did not choose."
     return other
 
@@ -45,4 +52,4 @@ def _lower_orders(term: Term) -> list[tuple[Marginal, ...]]:
 def _spelt(term: Term, spellings: Mapping[str, str]) -> str:
     if term.multiplier:
         return f"{spellings[term.marginals[0].label][:-1]}, by={term.marginals[1].label})"
-    return ":".join(spellings[marginal.label] for marginal in term.marginals)
+    return ":".join(spellings.get(each.label, each.label) for each in term.marginals)

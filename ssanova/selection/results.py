@@ -20,12 +20,13 @@ from ssanova.models.immutable import Immutable
 from ssanova.models.predictor import Predictor
 from ssanova.models.results import SSANOVAResults
 from ssanova.models.storage import predictor_state, revive_model
+from ssanova.progress import advance
 from ssanova.report.estimate import COLUMNS, Style
 from ssanova.report.summary import Summary
 from ssanova.selection.record import Selection, fitted_functions, record
 from ssanova.selection.refitting import refit
 from ssanova.selection.selector import Plan, Selector
-from ssanova.threads import serial_blas
+from ssanova.threads import working
 
 _MOST_ROWS = 40  # of a summary's table, besides the selected terms
 
@@ -48,9 +49,9 @@ class SelectionResults(Immutable):
         vars(self).update(model=model, _found=found, _predictor=predictor)
 
     @classmethod
-    def of(cls, model: Selector, plan: Plan) -> Self:
+    def of(cls, model: Selector, plan: Plan, progress: bool | str) -> Self:
         """Fit a model."""
-        with serial_blas():
+        with working("Fitting", progress):
             choice, plan = model._select(plan)
             return cls(
                 record(model, choice, plan, model._naming()), *fitted_functions(model, choice)
@@ -150,11 +151,12 @@ class SelectionResults(Immutable):
         model, plan, counts = self.model, self._found.plan, Counter[str]()
         pairs = -(-check_whole("draws", draws, 1) // 2)
         rng, loss = np.random.default_rng(check_whole("seed", seed)), model._loss
-        with serial_blas():
+        with working("Selecting", unit="halves", total=2 * pairs):
             columns = model._columns(plan)
             for _ in range(pairs):
                 for half in deal(model._binding, loss.frequency, 2, rng):
-                    counts.update(model._choose(loss.counting(half), columns, plan).selected)
+                    counts.update(model._decide(loss.counting(half), columns, plan).selected)
+                    advance("halves")
         labels = dict.fromkeys([*self.importance.index, *counts])
         shares = pd.Series({label: counts[label] / pairs / 2 for label in labels}, dtype=float)
         return (

@@ -23,11 +23,14 @@ def with_ripples(
     """Give each curve enough features for the frequency that stands out in the residuals."""
     from scipy.fft import dct
 
-    functions = step.coefficients.T @ columns.values[step.columns]
+    curves = [term for term in columns.design.terms if _is_curve(term.term.marginals)]
+    if not curves:
+        return dict(stretch)
+    functions = columns.functions(step, loss.problem.rows)
     score = loss.derivatives(loss.predictors(step.free, functions)).score
     residuals = (loss.feeding.penalised.T @ score)[0] * loss.problem.precision
-    more, curves = dict(stretch), [t for t in columns.design.terms if _is_curve(t.term.marginals)]
-    bar = chdtri(_BAND, _LEVEL * _BAND / _BINS / max(len(curves), 1))
+    more = dict(stretch)
+    bar = chdtri(_BAND, _LEVEL * _BAND / _BINS / len(curves))
     for curve in curves:
         sums, sizes = _binned(loss.problem.encoded[curve.term.variables[0]], residuals, loss)
         powers = dct(sums, norm="ortho") ** 2 / max(sizes.mean(), 1e-300)
@@ -46,7 +49,8 @@ def _is_curve(marginals: tuple[object, ...]) -> bool:
 def _binned(x: Floats, residuals: Floats, loss: Loss) -> tuple[Floats, Floats]:
     """Return each bin's sum of residuals and its variance, both for one observation."""
     bins = ((x - x.min()) * ((_BINS - 1e-6) / np.ptp(x))).astype(np.intp)
+    weighted = loss.frequency * residuals
     counts, sums, squares = (
-        np.bincount(bins, loss.frequency * residuals**power, _BINS) for power in range(3)
+        np.bincount(bins, each, _BINS) for each in (loss.frequency, weighted, weighted * residuals)
     )
     return sums / np.sqrt(counts.clip(1e-300)), squares / counts.clip(1e-300)

@@ -21,13 +21,15 @@ from ssanova.errors import (
 from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import Loss, PiecewiseLoss
 from ssanova.fitting.sparse.path import Step
+from ssanova.models.binding import Manner
 from ssanova.models.folds import deal
 from ssanova.models.model import Model
 from ssanova.models.options import read_penalty, read_term_weights
 from ssanova.selection.coefficients import Naming
-from ssanova.selection.columns import Columns, check_terms
+from ssanova.selection.columns import Columns
+from ssanova.selection.condensing import CondensedLoss, can_condense, condense
 from ssanova.selection.ripples import with_ripples
-from ssanova.selection.tuning import APPROXIMATE, METHODS, Tuned, Tuner, lenient_method
+from ssanova.selection.tuning import APPROXIMATE, HELD_OUT, METHODS, Tuned, Tuner, lenient_method
 
 
 @archived
@@ -53,39 +55,46 @@ class Plan:
     own: Mapping[str, Any]
     stretch: Mapping[str, int] = field(default_factory=dict)
 
+    @property
+    def holds_out(self) -> bool:
+        """Whether the fit needs folds."""
+        return self.method in HELD_OUT and not isinstance(self.penalty, float)
+
 
 @dataclass(frozen=True)
 class Choice:
     """A tuned path over some columns, the fit that is kept, and what the summary says of them.
 
-    `ranked` is the fit whose components give the importances.
+    `ranked` is the fit whose components give the importances, and `twins` maps each term that was
+    left out to the one that it repeats.
     """
 
     columns: Columns
     tuned: Tuned
     final: Step
     ranked: Step
+    twins: Mapping[str, str]
     facts: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, columns: Columns, tuned: Tuned, notes: Sequence[str] = ()) -> "Choice":
+    def of(cls, columns: Columns, tuned: Tuned, twins: Mapping[str, str]) -> "Choice":
         """Keep the step that the criterion chose."""
-        return cls(columns, tuned, tuned.chosen, tuned.chosen, notes=list(notes))
+        return cls(columns, tuned, tuned.chosen, tuned.chosen, twins)
 
     @property
     def selected(self) -> list[str]:
         """The labels of the terms in the final fit."""
-        terms = self.columns.design.terms
-        return [terms[number].term.label for number in self.columns.terms_in(self.final)]
+        return [self.columns.labels[number] for number in self.columns.terms_in(self.final)]
 
 
 class Selector(Model, ABC):
     """A model in which only the constant is free."""
 
     _title: str
-    _skips_constants = True
+    _manner = Manner(skips_constants=True)
+    _condenses = False  # whether `_choose` needs only the means and products of a Gaussian's rows
 
     def __init__(
         self,
@@ -114,6 +123,10 @@ class Selector(Model, ABC):
     def _terms(self) -> Sequence[Term]:
         return self._problem.specifications[0].terms[1:]
 
+    @property
+    def _labels(self) -> list[str]:
+        return [label for term in self._terms for label in term.members]
+
     @cached_property
     def _loss(self) -> Loss:
         return Loss(self._problem, self._problem.frequency)
@@ -126,7 +139,7 @@ class Selector(Model, ABC):
         if method in APPROXIMATE and lenient_method(self._loss) != "gacv":
             raise SSANOVAError(f"GACV is not defined for a {self.family.name} response. Use 'gcv'.")
         folds, seed = check_whole("folds", folds, 2), check_whole("seed", seed)
-        weights = read_term_weights(weights, self._terms)
+        weights = read_term_weights(weights, self._labels)
         return Plan(method, read_penalty(penalty), folds, seed, weights, own)
 
     @abstractmethod
@@ -147,27 +160,42 @@ class Selector(Model, ABC):
 
     def _select(self, plan: Plan) -> tuple[Choice, Plan]:
         """Choose, giving more features to the terms that need them."""
-        check_terms(self._terms, self._problem.rows)
         while True:
-            choice = self._choose(self._loss, self._columns(plan), plan)
+            choice = self._decide(self._loss, self._columns(plan), plan)
             stretch = self._stretch(choice, plan)
             if stretch == plan.stretch:
                 return choice, plan
             del choice
             plan = replace(plan, stretch=stretch)
 
+    def _decide(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
+        """Choose, on condensed rows if that is faster."""
+        if not self._can_condense(len(columns.values), plan):
+            return self._choose(loss, columns, plan)
+        folds = list(self._folds(loss, plan)) if plan.holds_out else [loss.frequency]
+        return replace(self._choose(*condense(loss, columns, folds), plan), columns=columns)
+
+    def _can_condense(self, columns: int, plan: Plan) -> bool:
+        folds = plan.folds if plan.holds_out else 1
+        return self._condenses and can_condense(self._loss, columns, folds)
+
     def _stretch(self, choice: Choice, plan: Plan) -> Mapping[str, int]:
         tuned = choice.tuned
         stretch = choice.columns.stretched(plan.stretch, tuned.chosen, tuned.influence[tuned.best])
-        if stretch != plan.stretch or self._is_piecewise:
-            return stretch
-        return with_ripples(stretch, choice.columns, tuned.chosen, self._loss)
+        if stretch == plan.stretch and not self._is_piecewise:
+            stretch = with_ripples(stretch, choice.columns, tuned.chosen, self._loss)
+        # With other features than its original, a twin would pass for a different term.
+        return stretch | {a: stretch[b] for a, b in choice.twins.items() if b in stretch}
 
     def _tune(self, tuner: Tuner, loss: Loss, plan: Plan) -> Tuned:
         return tuner.tune(loss, plan.method, plan.penalty, self._folds(loss, plan))
 
     def _folds(self, loss: Loss, plan: Plan) -> Iterator[Floats]:
-        yield from deal(self._binding, loss.frequency, plan.folds, np.random.default_rng(plan.seed))
+        if isinstance(loss, CondensedLoss):
+            yield from loss.folds
+        else:
+            rng = np.random.default_rng(plan.seed)
+            yield from deal(self._binding, loss.frequency, plan.folds, rng)
 
 
 def weighted_matrix(columns: Columns, plan: Plan, grouped: bool) -> Matrix:
@@ -178,13 +206,11 @@ def weighted_matrix(columns: Columns, plan: Plan, grouped: bool) -> Matrix:
     return Matrix(columns.values, weights=weights[columns.owners])
 
 
-def without_twins(matrix: Matrix, columns: Columns) -> tuple[Matrix, list[str]]:
+def without_twins(matrix: Matrix, columns: Columns) -> tuple[Matrix, dict[str, str]]:
     """Leave out the groups that repeat others, since an l1 penalty cannot tell them apart."""
     twins, weights = matrix.twins(), matrix.weights.copy()
     weights[list(twins)] = np.inf
     labels, terms = columns.labels, columns.owners[matrix.starts]
     usable = set(terms[np.isfinite(weights)].tolist())
     pairs = {labels[terms[a]]: labels[terms[b]] for a, b in twins.items() if terms[a] not in usable}
-    told = [f"{twin} repeats {first}" for twin, first in list(pairs.items())[:12]]
-    more = f", and {len(pairs) - 12:,} more" if len(pairs) > 12 else ""
-    return matrix.weighted(weights), [f"Left out: {', '.join(told)}{more}."] * bool(pairs)
+    return matrix.weighted(weights), pairs

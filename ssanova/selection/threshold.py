@@ -11,6 +11,7 @@ from ssanova.fitting.sparse.path import Step
 from ssanova.fitting.sparse.proximal import EXACT, ROUGH, ProximalPath
 from ssanova.models.binding import Binding
 from ssanova.models.folds import observation_rows
+from ssanova.progress import advance
 from ssanova.selection.columns import Columns, check_size
 from ssanova.selection.tuning import Tuned
 
@@ -38,7 +39,7 @@ class Threshold:
     ) -> tuple[Step, dict[int, float]]:
         """Return the fit of the terms that pass, and the p-value of each term that was tested."""
         sizes, owners = (
-            self._columns.importance(self._full, self._loss.shares),
+            self._columns.importance([self._full], self._loss.shares)[0],
             self._columns.owners,
         )
         kept, pvalues = np.unique(owners[self._matrix.forced]), {}
@@ -64,6 +65,7 @@ class Threshold:
         return ProximalPath(loss, matrix, tolerance, start=start).at(start.penalty)
 
     def _largest_other(self, null: Step, kept: Indices, rng: np.random.Generator) -> float:
+        advance()
         loss, order, problem = self._loss, self._order, self._loss.problem
         eta = loss.predictors(null.free, null.coefficients.T @ self._matrix.columns(null.columns))
         y: Floats = np.empty_like(problem.y)
@@ -72,4 +74,4 @@ class Threshold:
         )
         drawn = replace(loss, problem=problem.with_response(y))
         step = self._refit(drawn, self._matrix, null, ROUGH)
-        return np.delete(self._columns.importance(step, loss.shares), kept).max()
+        return np.delete(self._columns.importance([step], loss.shares)[0], kept).max()

@@ -14,6 +14,7 @@ from ssanova.fitting.sparse.dictionary import Dictionary
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Path, Step
 from ssanova.fitting.sparse.proximal import EXACT
+from ssanova.progress import advance
 from ssanova.selection.validation import cross_validate
 
 HELD_OUT = ("cv", "cv1se")
@@ -100,6 +101,7 @@ class Tuner:
         steps, edf, scores, influence = list[Step](), list[float](), list[float](), list[Floats]()
         for value in self._grid(path.largest(), penalty):
             steps.append(step := path.at(value))
+            advance()
             influence.append(path.influence(step))
             edf.append(len(step.free) + influence[-1].sum())
             scores.append(self._score(method, loss, path, step, edf[-1]))

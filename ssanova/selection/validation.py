@@ -10,11 +10,14 @@ from ssanova.fitting.sparse.dictionary import Dictionary
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Path, Step
 from ssanova.fitting.sparse.proximal import LOOSE
+from ssanova.progress import advance
 from ssanova.threads import parallel_map
 
 _PARALLEL_NUMBERS = 5e5
 _MOST_NUMBERS = 1e8  # in the columns of all the folds, if they are to go on side by side
 _STRETCH = 8  # steps that the folds take between comparisons
+_CLOSE = 1.34  # the ratio of two penalties
+_FEW_COLUMNS = 3
 _PAST = 6  # times less than the best penalty, beyond which a risk that has risen is not followed
 
 
@@ -22,7 +25,7 @@ class _Fold:
     def __init__(
         self, make: Callable[[Loss, float], Path], dictionary: Dictionary, loss: Loss, held: Floats
     ) -> None:
-        self._make, self._held = make, held
+        self._make, self._held, self._steps = make, held, list[Step]()
         self._dictionary, self._loss, self._rows = dictionary, loss, np.flatnonzero(held)
         weights = held[self._rows] * loss.problem.precision[self._rows]
         self.share, self._shares = weights.sum() / loss.total, weights / weights.sum()
@@ -34,19 +37,33 @@ class _Fold:
 
     def risks(self, penalties: Sequence[float], last: bool) -> Floats:
         """Go on through these penalties, and return the mean held-out loss at each."""
-        loss, steps = self._loss, [self._path.at(penalty) for penalty in penalties]
+        loss, rows, steps = self._loss, self._rows, self._follow(penalties)
         if last:
             del self._path
         used = np.unique(np.concatenate([step.columns for step in steps]))
         coefficients = np.zeros((len(steps), loss.width, len(used)))
         for own, step in zip(coefficients, steps, strict=True):
             own[:, used.searchsorted(step.columns)] = step.coefficients.T
-        functions = np.tensordot(coefficients, self._dictionary.columns(used, self._rows), 1)
-        deviances = [
-            loss.deviances(loss.predictors(step.free, own, self._rows), self._rows)
-            for step, own in zip(steps, functions, strict=True)
-        ]
-        return np.fmin(deviances, 1e100) @ self._shares / 2
+        functions = coefficients @ self._dictionary.columns(used, rows)
+        solved = [loss.predictors(s.free, f, rows) for s, f in zip(steps, functions, strict=True)]
+        known = [-step.penalty for step in steps]
+        blend = [np.interp(-np.array(penalties), known, each) for each in np.eye(len(steps))]
+        eta = np.transpose(blend) @ np.stack(solved, axis=1)
+        deviances = loss.deviances(eta.reshape(len(eta), -1), np.tile(rows, len(penalties)))
+        return np.fmin(deviances, 1e100).reshape(len(penalties), -1) @ self._shares / 2
+
+    def _follow(self, penalties: Sequence[float]) -> list[Step]:
+        """Return the last step and new ones, skipping a penalty between two that are close.
+
+        After its first bends a path is all but straight there, so a skipped fit is interpolated.
+        """
+        steps = self._steps[-1:]
+        for penalty, following in zip(penalties, [*penalties[1:], 0.0], strict=True):
+            early = not steps or len(steps[-1].columns) < _FEW_COLUMNS
+            if early or steps[-1].penalty > _CLOSE * following:
+                steps.append(self._path.at(penalty))
+        self._steps = steps
+        return steps
 
 
 def sparing_choice(excess: Floats, errors: Floats) -> int:
@@ -84,6 +101,7 @@ def cross_validate(
         stop = min(start + stretch, len(steps))
         further = partial(_Fold.risks, penalties=penalties[start:stop], last=stop == len(steps))
         risks[:, start:stop] = parallel_map(further, folds, pays)
+        advance(count=stop - start)
         best = int(np.nanargmin(means := shares @ risks))
         excess, errors = means - means[best], error(risks - risks[:, [best]])
         if (

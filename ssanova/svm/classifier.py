@@ -10,6 +10,7 @@ from ssanova.arrays import Floats
 from ssanova.design.terms import Term
 from ssanova.errors import FormulaError, check_whole
 from ssanova.families.labels import ClassLabels
+from ssanova.models.binding import Manner
 from ssanova.models.folds import deal
 from ssanova.models.model import Model
 from ssanova.svm.costs import read_costs, read_priors
@@ -19,7 +20,7 @@ from ssanova.svm.kernel import FormulaKernel
 class Classifier(Model):
     """Classes, the costs of confusing them, and terms of which only the constant is free."""
 
-    _skips_constants = True
+    _manner = Manner(skips_constants=True, check_rows=FormulaKernel.check_rows)
     _saved: ClassVar[tuple[str, ...]] = ("_cost_table",)
 
     family: ClassLabels
@@ -47,7 +48,6 @@ class Classifier(Model):
         classes = self.family.classes.texts
         self._class_weights = read_priors(priors, classes, observed) / observed
         self._cost_table = read_costs(costs, classes) * self._class_weights[:, None]
-        FormulaKernel.check_rows(self._problem.rows)
 
     @property
     def _terms(self) -> Sequence[Term]:

@@ -16,12 +16,13 @@ from ssanova.errors import SSANOVAError, check_whole
 from ssanova.fitting.margin.taylor import Neighbourhoods, TaylorFit
 from ssanova.frame.coding import Labels
 from ssanova.kernels import Gaussian
+from ssanova.models.binding import Manner
 from ssanova.models.options import read_penalty
 from ssanova.svm.classifier import Classifier
 from ssanova.svm.criteria import Folds, sparing_table
 from ssanova.svm.kernel import FormulaKernel, TermKernel
 from ssanova.svm.ranking import RankedResults, Ranking
-from ssanova.threads import serial_blas
+from ssanova.threads import working
 
 MOST_ROWS = 2000
 
@@ -57,6 +58,14 @@ class Inputs:
         return self.kernel.matrix(left, right)
 
 
+def _check_rows(count: int) -> None:
+    if count > MOST_ROWS:
+        raise SSANOVAError(
+            f"GradientLearning takes at most {MOST_ROWS:,} rows, not {count:,}. Use a sample of "
+            "them, or COSSO."
+        )
+
+
 class GradientLearning(Classifier):
     """Learn a classifier together with its gradient (Mukherjee and Wu 2006).
 
@@ -72,11 +81,18 @@ class GradientLearning(Classifier):
         As for `SVM`. The cost of a row is the mean over the ways to mistake it.
     """
 
+    _manner = Manner(skips_constants=True, check_rows=_check_rows)
     _title = "Gradient learning"
     _path_label = "norm of the derivative"
 
     def fit(
-        self, *, penalty: Any = None, draws: int = 19, folds: int = 5, seed: int = 0
+        self,
+        *,
+        penalty: Any = None,
+        draws: int = 19,
+        folds: int = 5,
+        seed: int = 0,
+        progress: bool | str = "auto",
     ) -> RankedResults:
         """Choose the penalty as "cv1se" does in `Lasso.fit`, and select by permutation.
 
@@ -87,15 +103,14 @@ class GradientLearning(Classifier):
         draws : int
             The next variable is selected if its norm exceeds all of theirs in this many fits with
             the unselected variables shuffled. With 19, each such test has a level of 5%.
-        folds, seed : int
+        folds, seed, progress
+            As for `SVM.fit`.
         """
         given, parts, problem = read_penalty(penalty), self._folds(folds, seed), self._problem
         check_whole("draws", draws, 1)
-        if problem.rows > MOST_ROWS or not self._terms:
-            raise SSANOVAError(
-                f"GradientLearning needs a covariate, and at most {MOST_ROWS:,} rows."
-            )
-        with serial_blas():
+        if not self._terms:
+            raise SSANOVAError("GradientLearning needs a covariate that varies.")
+        with working("Fitting", progress):
             inputs, owners = self._inputs()
             space = Neighbourhoods(
                 inputs.points(problem.encoded), inputs.kernel, problem.canonical_order

@@ -19,7 +19,7 @@ from ssanova.svm.expansion import Expansion
 from ssanova.svm.kernel import FormulaKernel, TermKernel, term_kernels
 from ssanova.svm.results import Outcome, SVMResults
 from ssanova.svm.tuning import Knob, Search, Trial
-from ssanova.threads import serial_blas
+from ssanova.threads import working
 
 MACHINES: dict[str, type[Machine]] = {
     "hinge": HingeMachine,
@@ -145,6 +145,7 @@ class SVM(Classifier):
         term_weights: Mapping[str, float] | None = None,
         folds: int = 5,
         seed: int = 0,
+        progress: bool | str = "auto",
     ) -> SVMResults:
         """Tune the penalty, any length scales and the weights of kernels, and fit.
 
@@ -159,13 +160,15 @@ class SVM(Classifier):
             of up to three kernel terms are tuned.
         folds, seed : int
             For cross-validation, which also calibrates the strength of a prediction.
+        progress : "auto" or bool
+            As for `SSANOVA.fit`.
         """
         method = method.casefold() if isinstance(method, str) else method
         method = "xa" if method == "xialpha" else method
         given, parts = read_penalty(penalty), self._folds(folds, seed)
         criterion, costs = self._criterion(method, parts), self._costs()
-        kernels = Kernels(self, read_term_weights(term_weights, self._terms))
-        with serial_blas():
+        kernels = Kernels(self, read_term_weights(term_weights, [t.label for t in self._terms]))
+        with working("Fitting", progress):
             search = Search(
                 kernels.gram, criterion, costs, None if given is None else np.atleast_1d(given)
             )

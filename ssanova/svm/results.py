@@ -27,7 +27,7 @@ from ssanova.svm.criteria import hard_cost
 from ssanova.svm.expansion import Expansion
 from ssanova.svm.path import RegularisationPath
 from ssanova.svm.strength import Validation
-from ssanova.threads import serial_blas
+from ssanova.threads import working
 
 
 @archive.archived
@@ -170,7 +170,7 @@ class ClassifierResults(Immutable):
 
     def _decisions(self, expansion: Expansion, encoded: Encoded, complete: Mask) -> Floats:
         values = np.full((len(self.classes), len(complete)), np.nan)
-        with serial_blas():
+        with working("Predicting"):
             values[:, complete] = expansion.decisions(encoded, int(complete.sum()))
         return values
 
@@ -228,7 +228,7 @@ class ClassifierResults(Immutable):
     def _validation(self) -> Validation:
         model, problem = self.model, self.model._problem
         folds = model._folds(*self._outcome.folds)
-        with serial_blas():
+        with working("Validating"):
             reach = self._expansion.remoteness(problem.encoded, problem.rows, own=True).max()
             decisions = self._held_out or model._held_out(
                 self._expansion.kernel, self.penalty, folds
@@ -310,5 +310,5 @@ class SVMResults(ClassifierResults):
         """The exact solution at every penalty, for two classes and the kernel that was chosen."""
         if len(self.classes) > 2 or self.model.loss != "hinge":
             raise SSANOVAError("The exact path is for two classes and the hinge loss. See tuning.")
-        with serial_blas():
+        with working("Following the path"):
             return RegularisationPath(self)

@@ -98,11 +98,12 @@ class L1SVM(Lasso):
         term_weights: Mapping[str, float] | None = None,
         folds: int = 10,
         seed: int = 0,
+        progress: bool | str = "auto",
     ) -> L1SVMResults:
         """Follow the path, and choose a penalty as `Lasso.fit` does, by "cv1se" or "cv"."""
         plan = self._plan(method, penalty, folds, term_weights, seed)
         check_choice("method", plan.method, HELD_OUT)
-        return L1SVMResults.of(self, plan)
+        return L1SVMResults.of(self, plan, progress)
 
     def _choose(self, loss: Any, columns: Any, plan: Plan) -> Choice:
         return replace(super()._choose(loss, columns, plan), facts={"Family": "two classes"})

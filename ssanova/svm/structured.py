@@ -14,13 +14,14 @@ from ssanova.fitting.margin.machine import Solution, hinges
 from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.programme import Programme
 from ssanova.models.options import read_penalty
+from ssanova.progress import advance
 from ssanova.selection.columns import check_size, check_terms
 from ssanova.svm.classifier import Classifier
 from ssanova.svm.criteria import CrossValidation, Folds, sparing_table
 from ssanova.svm.kernel import FormulaKernel, TermKernel, term_kernels
 from ssanova.svm.ranking import RankedResults, Ranking
 from ssanova.svm.tuning import Search
-from ssanova.threads import serial_blas
+from ssanova.threads import working
 
 _PENALTIES = np.logspace(0, -3, 19)  # as shares of the one that keeps every term out
 
@@ -72,6 +73,7 @@ class Alternation:
         """Return theta, and the machine with that kernel."""
         (_, terms, values), theta = self._programme.solve(penalty), np.zeros(self._roots.count)
         theta[terms] = values
+        advance()
         return theta, self._machine.solve(self._roots.gram(theta), self._smoothing, exact)
 
 
@@ -93,7 +95,13 @@ class StructuredSVM(Classifier):
     _path_label = "theta"
 
     def fit(
-        self, *, penalty: Any = None, smoothing: float | None = None, folds: int = 5, seed: int = 0
+        self,
+        *,
+        penalty: Any = None,
+        smoothing: float | None = None,
+        folds: int = 5,
+        seed: int = 0,
+        progress: bool | str = "auto",
     ) -> RankedResults:
         """Tune the machine of all the terms, and then the penalty on theta, by cross-validation.
 
@@ -105,10 +113,11 @@ class StructuredSVM(Classifier):
             The penalty on the sum of theta, or those to choose from.
         smoothing : float, optional
             The machine's own penalty, as in `SVM.fit`.
-        folds, seed : int
+        folds, seed, progress
+            As for `SVM.fit`.
         """
         given, parts, costs = read_penalty(penalty), self._folds(folds, seed), self._costs()
-        with serial_blas():
+        with working("Fitting", progress):
             kernels, roots = self._kernels()
             whole = roots.gram(np.ones(roots.count))
             if smoothing is None:

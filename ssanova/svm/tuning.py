@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssanova.arrays import Floats
+from ssanova.progress import advance
 from ssanova.svm.criteria import Criterion, Verdict
 
 _STEP = 10**0.5  # between penalties
@@ -121,6 +122,7 @@ class Search:
         return self._scanned[values]
 
     def _try(self, values: tuple[float, ...], gram: Floats, penalty: float) -> Trial:
+        advance()
         return Trial(values, penalty, self._criterion.judge(gram, penalty))
 
     def _descend(self, values: tuple[float, ...], gram: Floats) -> list[Trial]:

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from ssanova.arrays import Floats, Indices
 
-_MOST_ROUNDS = 500
+_PATIENCE = 25
 _JITTER = 1e-11  # of the diagonal, so that collinear columns can be factorised
 
 
@@ -35,6 +35,20 @@ def inverse_of(matrix: Floats) -> Floats:
     inverse = upper + upper.T
     np.fill_diagonal(inverse, upper.diagonal())
     return inverse
+
+
+class Progress:
+    """Watches a violation, which rounding or collinear columns may keep from vanishing."""
+
+    def __init__(self, patience: int) -> None:
+        self._patience, self._mark, self._idle = patience, np.inf, 0
+
+    def has_stalled(self, violation: float) -> bool:
+        """Tell whether the violation has failed to halve in too many rounds."""
+        if violation < self._mark / 2:
+            self._mark, self._idle = violation, 0
+        self._idle += 1
+        return self._idle > self._patience
 
 
 class GroupSolver:
@@ -81,8 +95,9 @@ class GroupSolver:
     def solve(self, penalties: Floats, beta: Floats, score: Floats) -> None:
         """Move `beta` to the minimum, and with it `score`, which is minus the gradient."""
         loops, blocks = self._loops, (self.hessian, self._values, self._vectors, self.starts)
-        for _ in range(_MOST_ROUNDS):
-            if loops.sweep(*blocks, penalties, self._positive, beta, score):
+        progress = Progress(_PATIENCE)
+        while not loops.sweep(*blocks, penalties, self._positive, beta, score):
+            if progress.has_stalled(self.violation(penalties, beta, score)):
                 return
             while self._newton_step(penalties, beta, score):
                 pass

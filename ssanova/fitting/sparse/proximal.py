@@ -7,6 +7,7 @@ import numpy as np
 from ssanova.arrays import Floats, Indices
 from ssanova.families import Derivatives
 from ssanova.fitting.sparse.dictionary import Dictionary
+from ssanova.fitting.sparse.groups import Progress
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Path, Step
 from ssanova.fitting.sparse.working import Curvature, WorkingSet
@@ -15,10 +16,12 @@ from ssanova.fitting.sparse.working import Curvature, WorkingSet
 EXACT, ROUGH, LOOSE = 1e-6, 1e-3, 2e-2
 
 _TIGHTER = np.array([[1], [1], [0.2]])  # leaves a step room for the quadratic's own error
-_MOST_ITERATIONS = 200
+_PATIENCE = 25
+_NEAR_ENOUGH = 100  # times the tolerance, for steps that have stalled
 _NEAR = 0.85  # of the penalty: a group with a higher score may enter at the next one
 _FEW_COLUMNS = 50  # which are not worth screening
-_MOST_GRAM = 1500  # columns whose cross-products replace the rows
+_MANY_ROWS, _DRIFT = 2000, 0.05  # an edf moves about a quarter as much as the weights
+MOST_GRAM = 1500  # columns whose cross-products replace the rows
 
 
 @dataclass
@@ -52,7 +55,7 @@ class ProximalPath(Path):
     ) -> None:
         self.loss, self.dictionary, self._tolerance = loss, dictionary, tolerance
         self._l1, self._l2, self._quadratic = l1, l2, loss.problem.family.quadratic
-        few = min(loss.problem.rows, _MOST_GRAM) if self._quadratic and not start else 0
+        few = min(loss.problem.rows, MOST_GRAM) if self._quadratic and not start else 0
         groups = dictionary.candidates(max(few, _FEW_COLUMNS) if l1 else 2**62)
         self._complete, self._penalties = groups is not None, np.zeros((3, 0))
         if groups is None:
@@ -130,15 +133,16 @@ class ProximalPath(Path):
         """Solve on the working set, and tell whether that converged."""
         self._set_penalty(penalty)
         previous, least = np.inf, 1e-2 * self._tolerance * self._scale + self._rounding
-        for _ in range(_MOST_ITERATIONS):
+        progress = Progress(3 if self._quadratic else _PATIENCE)
+        while True:
             point, work = self._point, self._set
             shift = work.curvature.solve_free(point.free_score)
             violation = max(
                 work.solver.violation(self._penalties, point.beta, point.score),
                 abs(float(shift @ point.free_score)) ** 0.5 / least,
             )
-            if violation <= 1:
-                return True
+            if violation <= 1 or progress.has_stalled(violation):
+                return violation <= _NEAR_ENOUGH
             if violation > 0.25 * previous and not (self._fresh or self._quadratic):
                 self._refresh()
                 previous = np.inf
@@ -146,7 +150,6 @@ class ProximalPath(Path):
                 previous, self._fresh = violation, False
             else:
                 self._refresh()
-        return False
 
     def _step(self, shift: Floats) -> bool:
         """Move towards the minimum of the quadratic; tell whether the objective fell."""
@@ -229,9 +232,17 @@ class ProximalPath(Path):
         return np.einsum("ij,ij->i", inverse, own).reshape(-1, self.loss.width).sum(axis=1)
 
     def _response(self) -> tuple[Indices, Floats]:
-        if not (self._fresh or self._quadratic):
+        if not (self._fresh or self._quadratic) and self._has_drifted():
             self._refresh()
         return self._set.solver.response(self._penalties, self._point.beta)
+
+    def _has_drifted(self) -> bool:
+        """Tell whether the rows' weights have moved enough to be worth another Hessian."""
+        if self.loss.problem.rows < _MANY_ROWS:
+            return True
+        then = self._set.curvature.information
+        now = self._point.rows.information * self.loss.shares
+        return bool(np.abs(now - then).sum() > _DRIFT * np.abs(then).sum())
 
     def covariance(self) -> Floats:
         """Return the inverse information of the latest step's constants and coefficients."""

@@ -47,7 +47,7 @@ class Curvature:
         self.free = constants.T @ information.sum(axis=2) @ constants
         np.fill_diagonal(self.free, np.maximum(np.abs(self.free.diagonal()), least))
         self._factor = factorise(self.free.copy())
-        self._mixed = self.weights = information
+        self.information = self._mixed = self.weights = information
         if len(information) > 1:
             half = np.tensordot(penalised.T, information, 1).transpose(1, 0, 2)
             self._mixed, self.weights = (np.tensordot(m.T, half, 1) for m in feeding)

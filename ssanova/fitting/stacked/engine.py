@@ -27,7 +27,7 @@ from ssanova.fitting.stacked.search import StackSearch
 _GROWTH, _RUNGS, _AMPLE = 1.6, 5, 12
 _MOST_COLUMNS = 120  # beyond this, one fit at a time is as fast
 _MOST_NUMBERS = 20_000_000  # in the rows' features or their products
-_STACK_NUMBERS = 400_000  # in one array of a stack
+_STACK_NUMBERS = 1_000_000  # in one array of a stack
 
 
 class Stack(NamedTuple):
