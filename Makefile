@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/with-package
 	$(BIN)/python demo.py
@@ -14,6 +14,10 @@ lint: .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/with-docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --conf-dir docs . build/site
+	cp build/site/README.html build/site/index.html
 
 .venv/with-package: pyproject.toml setup.cfg
 	$(PYTHON) -m venv .venv

@@ -61,7 +61,9 @@ def main(rows):
         LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster,
         Client(cluster) as client,
     ):
-        lazy = timed(formula, dd.from_pandas(data.sort_values("a", ignore_index=True), 10))[1]
+        spread = dd.from_pandas(data.sort_values("a", ignore_index=True), 10).persist()
+        lazy = timed(formula, spread)[1]
+        del spread
         ours, theirs = (each.get_prediction(data).summary_frame() for each in (lazy, eager))
         gap = (np.abs(ours["mean"] - theirs["mean"]) / theirs.mean_se).max()
         print(f"The same rows, sorted, in 10 partitions: at most {gap:.4f} standard errors away")

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import ssanova as ss
+from ssanova.archive.container import write_members
 from tests.conftest import fit, make_table
 from tests.families import MODELS, family_table, model
 from tests.saved.make import report
@@ -134,13 +135,20 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, wesdr_fit, monkeypatch):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model", "old")]
 
 
-def rewrite(path, change):
+def members_of(path):
     with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    members["model.json"] = change(members["model.json"].decode())
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def forge(path, members):
+    """Write a file whose digest is right, whatever it holds."""
+    with open(path, "wb") as file:
+        write_members(file, members)
+
+
+def rewrite(path, change):
+    members = members_of(path)
+    forge(path, members | {"model.json": change(members["model.json"].decode()).encode()})
 
 
 @pytest.mark.parametrize(

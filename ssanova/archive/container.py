@@ -1,11 +1,13 @@
-"""The file: a zip of ``model.json`` and of each array's bytes."""
+"""The file: a zip of ``model.json`` and of each array's bytes, with their digest as its comment."""
 
+import hashlib
 import json
 import os
 import secrets
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -24,20 +26,32 @@ def write(path: str | os.PathLike[str], state: Any) -> None:
     described = [[array.dtype.str, array.shape] for array in packer.arrays]
     manifest = {"format": "ssanova", "version": FORMAT_VERSION, "root": root}
     manifest |= {"objects": packer.objects, "arrays": described}
+    members = {_MANIFEST: json.dumps(manifest).encode()}
+    members |= {f"arrays/{k}": _plain(array).tobytes() for k, array in enumerate(packer.arrays)}
     temporary = target.with_name(f".{secrets.token_hex(8)}.ssanova")
     try:
         with open(temporary, "xb") as file:
             if target.exists():
                 os.chmod(temporary, target.stat().st_mode)
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
-                for number, array in enumerate(packer.arrays):
-                    archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), _plain(array).tobytes())
+            write_members(file, members)
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_members(file: BinaryIO, members: Mapping[str, bytes]) -> None:
+    """Write the zip."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+        archive.comment = _digest(members)
+
+
+def _digest(members: Mapping[str, bytes]) -> bytes:
+    parts = (hashlib.sha256(content).digest() for content in members.values())
+    return hashlib.sha256(b"".join(parts)).hexdigest().encode()
 
 
 def _plain(array: Array) -> Array:
@@ -62,10 +76,11 @@ def read(path: str | os.PathLike[str]) -> Any:
 
 def _read(archive: zipfile.ZipFile, size: int) -> Any:
     # Nothing is compressed, so a small file cannot claim a large share of memory.
-    members = archive.infolist()
-    if any(member.compress_type for member in members) or sum(m.file_size for m in members) > size:
+    entries = archive.infolist()
+    if any(entry.compress_type for entry in entries) or sum(e.file_size for e in entries) > size:
         raise ValueError("it is compressed")
-    manifest = json.loads(archive.read(_MANIFEST))
+    members = {entry.filename: archive.read(entry) for entry in entries}
+    manifest = json.loads(members[_MANIFEST])
     if manifest["format"] != "ssanova":
         raise ValueError("it has another format")
     if manifest["version"] != FORMAT_VERSION:
@@ -73,8 +88,10 @@ def _read(archive: zipfile.ZipFile, size: int) -> Any:
             f"The model was saved in format {manifest['version']}, and this version of ssanova "
             f"reads format {FORMAT_VERSION}. Upgrade ssanova."
         )
+    if archive.comment != _digest(members):
+        raise ValueError("it has been changed since it was saved")
     arrays = [
-        _plain(np.frombuffer(archive.read(f"arrays/{number}"), np.dtype(str(dtype))))
+        _plain(np.frombuffer(members[f"arrays/{number}"], np.dtype(str(dtype))))
         .reshape(shape)
         .copy()
         for number, (dtype, shape) in enumerate(manifest["arrays"])

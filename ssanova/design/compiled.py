@@ -8,11 +8,12 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from ssanova.arrays import Array, Floats
+from ssanova.jit import compiler
 
 Runs = tuple[Array, Floats, Array, Array]  # starts, runs, offsets, lengths
 
 _ONE, _TWO, _THREE = np.uint64(1), np.uint64(2), np.uint64(3)
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_kernel = compiler("contract")
 
 
 @intrinsic

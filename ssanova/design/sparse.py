@@ -227,6 +227,8 @@ class SparseCoordinates(Coordinates):
             x = np.require(basis.wrap(values[0]), float, ("C", "W"))
             return _compiled().locate(target.starts[0], target.values[0], x, *self._guides[basis])
         start, entries, position = basis.local(*values)
+        # The compiled loops check no index, and a saved model may have been edited.
+        assert start.min() >= 0 and start.max() + basis.width <= len(basis.rotation)
         target.values[-1] = 0
         for run, first in enumerate(range(0, basis.width, RUN)):
             target.starts[run] = start + first

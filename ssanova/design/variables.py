@@ -99,6 +99,10 @@ def evaluate_where_present(
 
 def _as_values(result: Any, name: str) -> Values:
     result = getattr(result, "__wrapped__", result)  # formulaic's transforms add a wrapper
+    if isinstance(result, tuple):
+        raise FormulaError(
+            f"{name} is a list. Join terms with +, or name several columns in a term."
+        )
     if isinstance(result, dict):
         return np.array(list(result.values()), dtype=float)
     if not isinstance(result, pd.Index | pd.Series | pd.Categorical):

@@ -1,11 +1,10 @@
 """The inner loop of `ssanova.dissimilarity.solver`. Importing this module loads numba."""
 
-from numba import njit
-
 from ssanova.arrays import Floats, Indices
+from ssanova.jit import compiler
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@compiler("fast")
 def lagrangian(
     points: Floats,
     first: Indices,

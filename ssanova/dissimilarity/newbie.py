@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ssanova.arrays import Floats
+from ssanova.errors import ConvergenceWarning, warn
 
 
 def place(anchors: Floats, squares: Floats) -> tuple[Floats, float]:
@@ -31,8 +32,9 @@ def place(anchors: Floats, squares: Floats) -> tuple[Floats, float]:
     settings.verbose = False
     cones = [clarabel.NonnegativeConeT(2 * count), clarabel.SecondOrderConeT(rank + 2)]
     flat, constraints = sparse.csc_matrix((len(costs),) * 2), sparse.bmat(blocks, format="csc")
-    found = np.array(
-        clarabel.DefaultSolver(flat, costs, constraints, limits, cones, settings).solve().x
-    )
+    solution = clarabel.DefaultSolver(flat, costs, constraints, limits, cones, settings).solve()
+    if "Solved" not in str(solution.status):
+        warn(f"A new object was placed only roughly ({solution.status}).", ConvergenceWarning)
+    found = np.array(solution.x)
     point = found[:rank]
     return centre + unit * point, unit**2 * max(found[rank] - point @ point, 0.0)

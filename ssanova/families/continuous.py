@@ -30,7 +30,7 @@ class Numeric(Family):
         if y.min() == y.max():
             raise constant_response(bound.response, f"{y[0]:g}")
         if not 1e-100 < (size := max(y.max(), -y.min())) < 1e100:
-            raise DataError(f"The response {bound.response} reaches {size:g}. Change its units.")
+            raise DataError(f"The response {bound.response} reaches {size:g}; its size must lie between 1e-100 and 1e100. Change its units.")
         return Response(bound, y)
 
     def _check(self, y: Floats) -> None:

@@ -4,11 +4,11 @@ On matrices this small, LAPACK spends most of its time in being called.
 """
 
 import numpy as np
-from numba import njit
 
 from ssanova.arrays import Floats
+from ssanova.jit import compiler
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+_kernel = compiler("contract", "reassoc")
 
 
 @_kernel

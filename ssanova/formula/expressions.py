@@ -20,11 +20,13 @@ from ssanova.errors import FormulaError, SSANOVAError, unknown
 from ssanova.formula.tokens import Token, spell, tokenise
 
 MOST_TOKENS = 400
+MOST_DF = 100  # of a transform that makes several columns, and its degree
 
 _ELEMENTARY = """abs absolute sign sqrt cbrt square power exp exp2 expm1 log log2 log10 log1p
     sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh hypot
     deg2rad rad2deg floor ceil round minimum maximum clip where mod reciprocal"""
-_STATEFUL = ("center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc")
+_EXPANSIONS = ("poly", "bs", "cr", "cs", "cc")
+_STATEFUL = ("center", "scale", "standardize", *_EXPANSIONS)
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{pre + name: getattr(np, name) for name in _ELEMENTARY.split() for pre in ("", "np.")},
     **{name: TRANSFORMS[name] for name in (*_STATEFUL, "exp10")},
@@ -227,5 +229,8 @@ class _Interpreter(ast.NodeVisitor):
                 f"{name}() takes {function.nin} argument(s), in {ast.unparse(node)}."
             )
         if getattr(function, "__is_stateful_transform__", False):
+            sizes = [*arguments[1:2], options.get("df"), options.get("degree")]
+            if name in _EXPANSIONS and any(isinstance(n, int) and n > MOST_DF for n in sizes):
+                raise FormulaError(f"{ast.unparse(node)} passes the limit of {MOST_DF}. Use s().")
             options["_state"] = self.state.setdefault(ast.unparse(node), {})
         return function(*arguments, **options)

@@ -17,7 +17,7 @@ _PARALLEL_NUMBERS = 5e5
 _MOST_NUMBERS = 1e8  # in the columns of all the folds, if they are to go on side by side
 _STRETCH = 8  # steps that the folds take between comparisons
 _CLOSE = 1.34  # the ratio of two penalties
-_FEW_COLUMNS = 3
+_BENT = 1.5  # that of the numbers of columns in use
 _PAST = 6  # times less than the best penalty, beyond which a risk that has risen is not followed
 
 
@@ -55,13 +55,17 @@ class _Fold:
     def _follow(self, penalties: Sequence[float]) -> list[Step]:
         """Return the last step and new ones, skipping a penalty between two that are close.
 
-        After its first bends a path is all but straight there, so a skipped fit is interpolated.
+        A path is all but straight there, unless many columns enter, so that fit is interpolated.
         """
-        steps = self._steps[-1:]
+        steps, skipped = self._steps[-1:], list[float]()
         for penalty, following in zip(penalties, [*penalties[1:], 0.0], strict=True):
-            early = not steps or len(steps[-1].columns) < _FEW_COLUMNS
-            if early or steps[-1].penalty > _CLOSE * following:
-                steps.append(self._path.at(penalty))
+            if steps and steps[-1].penalty <= _CLOSE * following:
+                skipped.append(penalty)
+                continue
+            step = self._path.at(penalty)
+            if skipped and len(step.columns) > _BENT * len(steps[-1].columns):
+                steps += map(self._path.at, skipped)
+            steps, skipped = [*steps, step], []
         self._steps = steps
         return steps
 

@@ -6,11 +6,11 @@ variables of one class, or shifts one variable of every class the same way.
 """
 
 import numpy as np
-from numba import njit
 
 from ssanova.arrays import Floats, Indices
+from ssanova.jit import compiler
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = compiler()
 
 
 @_kernel

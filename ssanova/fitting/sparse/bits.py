@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
 from ssanova.arrays import Array, Floats
+from ssanova.jit import compiler
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = compiler()
 
 
 @intrinsic

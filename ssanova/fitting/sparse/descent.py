@@ -5,11 +5,11 @@ coefficients from ``starts[g]`` to ``starts[g + 1]``, and they keep ``score = c 
 """
 
 import numpy as np
-from numba import njit
 
 from ssanova.arrays import Floats, Indices
+from ssanova.jit import compiler
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+_kernel = compiler("contract", "reassoc")
 
 
 @_kernel
