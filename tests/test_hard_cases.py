@@ -174,3 +174,20 @@ def test_fast_oscillation_is_found(family):
 def test_nearly_collinear_smooths(data):
     result = fit("y ~ s(x) + s(twin)", data.assign(twin=data.x + 1e-6 * data.z))
     assert np.std(result.fittedvalues - np.sin(6 * data.x)) < 0.07
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_steps_between_tight_clusters(seed):
+    rng, y = np.random.default_rng(seed), np.resize([0.8, 1.2, 1.6, 2.0, 2.4], ROWS)
+    x = 3 * y**2 * np.exp(0.05 * rng.normal(size=ROWS))
+    result = fit("y ~ s(x, m=3) + s(g)", {"x": x, "y": y, "g": rng.choice(list("abcdef"), ROWS)})
+    np.testing.assert_allclose(result.fittedvalues, y, atol=0.05)
+    assert result.summary().as_text()
+
+
+@pytest.mark.parametrize("family", ["gamma", "negative_binomial"])
+def test_a_path_converges_on_long_tails(family):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2.5, 80)
+    data = {"x": x, "y": np.ceil(x * rng.lognormal(2, 1, 80))}
+    assert ss.Lasso("y ~ x", data, family).fit(penalty=0.01).converged

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from ssanova.fitting.engine import METHODS
+from ssanova.fitting.stages import METHODS
 from tests.conftest import assert_same_fit, fit, make_table
 
 MODELS = [

@@ -8,7 +8,8 @@ from math import prod
 from ssanova.archive import archived
 from ssanova.errors import FormulaError
 from ssanova.kernels import Contrasts, Linear, Marginal, Part
-from ssanova.kernels.base import CONSTANT, Parametric
+from ssanova.kernels.base import Parametric
+from ssanova.kernels.basis import CONSTANT
 from ssanova.kernels.linear import Lines, Multiplier
 
 MOST_FACTORS = 10  # in one interaction, which has up to 2^factors subspaces

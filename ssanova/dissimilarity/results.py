@@ -38,6 +38,7 @@ class Configuration:
     facts: dict[str, Any]
     tuning: NumberTable
     notes: list[str]
+    converged: bool
 
 
 class RKEResults(Immutable):
@@ -70,6 +71,11 @@ class RKEResults(Immutable):
     def objective(self) -> float:
         """The minimised sum, before any dimension is dropped."""
         return self._found.facts["Objective"]
+
+    @property
+    def converged(self) -> bool:
+        """Whether the duality gap came within the tolerance."""
+        return self._found.converged
 
     @property
     def duality_gap(self) -> float:

@@ -117,7 +117,7 @@ class RKE(CheckedKeywords):
         labels, dimension = list(map(plain_label, self.objects)), self.dimension or at_gap
         table = NumberTable.of(tuning)
         return Configuration(
-            labels, coordinates, dimension, at_gap, self.squared, facts, table, notes
+            labels, coordinates, dimension, at_gap, self.squared, facts, table, notes, not notes
         )
 
     def __repr__(self) -> str:

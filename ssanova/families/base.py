@@ -203,6 +203,10 @@ class Family(ABC):
         """Return t, of shape (k, units), if the family is `canonical`."""
         return np.atleast_2d(y)
 
+    def curvature(self, eta: Floats, found: Derivatives) -> Floats:
+        """Return the observed information, kept positive, if `found` has only the expected."""
+        return found.information
+
     def deviances(self, y: Array, eta: Floats) -> Floats:
         """Return each unit's deviance as it is reported: zero for a perfect fit."""
         return self.derivatives(y, eta).deviance

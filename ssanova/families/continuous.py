@@ -30,7 +30,10 @@ class Numeric(Family):
         if y.min() == y.max():
             raise constant_response(bound.response, f"{y[0]:g}")
         if not 1e-100 < (size := max(y.max(), -y.min())) < 1e100:
-            raise DataError(f"The response {bound.response} reaches {size:g}; its size must lie between 1e-100 and 1e100. Change its units.")
+            raise DataError(
+                f"The response {bound.response} reaches {size:g}; its size must lie between "
+                "1e-100 and 1e100. Change its units."
+            )
         return Response(bound, y)
 
     def _check(self, y: Floats) -> None:
@@ -90,6 +93,10 @@ class LogLinear(Numeric):
         score = (y / mean - 1) * information if self.power > 1 else y - mean
         return Derivatives(self._deviances(y, eta[0], mean), score[None], information[None, None])
 
+    def curvature(self, eta: Floats, found: Derivatives) -> Floats:
+        expected = found.information
+        return np.maximum(expected + (self.power - 1) * found.score, 1e-2 * expected)
+
     @abstractmethod
     def _deviances(self, y: Floats, log_mean: Floats, mean: Floats) -> Floats: ...
 
@@ -141,14 +148,16 @@ class InverseGaussian(LogLinear):
     power = 3
 
     def _deviances(self, y: Floats, log_mean: Floats, mean: Floats) -> Floats:
-        return (y / mean - 1) ** 2 / y
+        # This is bounded as the mean grows, so a wall keeps a fit from running off to infinity.
+        return np.where(mean < 1e30 * y, (y / mean - 1) ** 2 / y, np.inf)
 
     def log_likelihoods(self, y: Array, eta: Floats, precision: Floats, scale: float) -> Floats:
         dispersion = scale / precision
         return -0.5 * (self.deviances(y, eta) / dispersion + np.log(2 * np.pi * dispersion * y**3))
 
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
-        return rng.wald(np.exp(eta[0]), precision / scale)
+        shape = precision / scale  # a far larger mean would change nothing but the rounding
+        return rng.wald(np.exp(np.minimum(eta[0], np.log(1e6 * shape))), shape)
 
     def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
         shape, mean = precision / scale, np.exp(eta[0])

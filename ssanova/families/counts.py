@@ -99,6 +99,11 @@ class NegativeBinomial(Poisson):
         information[1, 1] = score[1] - second - mean * share - score[0] * share
         return Derivatives(deviance, score, information)
 
+    def curvature(self, eta: Floats, found: Derivatives) -> Floats:
+        information = found.information.copy()
+        information[0, 0] += found.score[0] / (1 + self._shape(eta) * np.exp(-eta[0]))
+        return information
+
     def deviances(self, y: Array, eta: Floats) -> Floats:
         shape, mean = self._shape(eta), np.exp(eta[0])
         saturated = y * (np.log(np.maximum(y, 1)) - eta[0])

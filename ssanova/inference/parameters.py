@@ -14,7 +14,8 @@ from ssanova.design.design import Design, TermDesign
 from ssanova.design.terms import INTERCEPT
 from ssanova.fitting.layout import Layout
 from ssanova.kernels import Contrasts
-from ssanova.kernels.base import CONSTANT, Parametric
+from ssanova.kernels.base import Parametric
+from ssanova.kernels.basis import CONSTANT
 
 # For each set of marginals, the map to the coefficients of the products of their user's columns:
 # an axis for each marginal, in the order of their labels, and a last one for the design.

@@ -62,9 +62,12 @@ class LikelihoodRatio:
         return self._greatest(gain, costs, total)
 
     def _greatest(self, gain: Floats, costs: Floats, total: Any) -> Any:
+        """Maximise over the grid, using up the gains."""
         if np.isinf(self._dof):
-            return np.maximum((gain - costs).max(axis=0), 0)
-        left = ((total - gain) * np.exp(np.minimum(costs / self._dof, 300))).min(axis=0)
+            return np.maximum(np.subtract(gain, costs, out=gain).max(axis=0), 0)
+        left = np.subtract(total, gain, out=gain)
+        left *= np.exp(np.minimum(costs / self._dof, 300))
+        left = left.min(axis=0)
         return np.maximum(-self._dof * np.log(np.maximum(left / total, 1e-15)), 0)
 
     def simulate(self) -> Floats:

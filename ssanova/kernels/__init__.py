@@ -1,6 +1,7 @@
 """Kernels, and the marginal function spaces that formulas name, one class each."""
 
-from ssanova.kernels.base import Basis, Covariate, Local, Marginal, Part, find_marginal, keywords
+from ssanova.kernels.base import Covariate, Marginal, find_marginal, keywords
+from ssanova.kernels.basis import Basis, Local, Part
 from ssanova.kernels.categorical import Contrasts, RandomEffect, Shrunken
 from ssanova.kernels.custom import CustomSpace
 from ssanova.kernels.functions import Function, Kernel, Polynomial

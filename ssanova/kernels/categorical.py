@@ -13,7 +13,8 @@ from ssanova.arrays import Array, Floats, Indices, Mask
 from ssanova.errors import DataError, FormulaError, listing, unknown
 from ssanova.frame.coding import Labels
 from ssanova.frame.columns import label_text
-from ssanova.kernels.base import Basis, Covariate, Local, Marginal, Parametric, Part, is_labelled
+from ssanova.kernels.base import Covariate, Marginal, Parametric, is_labelled
+from ssanova.kernels.basis import Basis, Local, Part
 
 
 @archived

@@ -10,7 +10,8 @@ import numpy as np
 from ssanova.arrays import Array, Floats
 from ssanova.errors import DataError
 from ssanova.frame.coding import Dates, Durations
-from ssanova.kernels.base import Basis, Covariate, Local, Marginal, Parametric, Part, is_labelled
+from ssanova.kernels.base import Covariate, Marginal, Parametric, is_labelled
+from ssanova.kernels.basis import Basis, Local, Part
 from ssanova.kernels.spline import MARGIN
 
 

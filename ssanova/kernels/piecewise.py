@@ -8,7 +8,7 @@ import numpy as np
 
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
-from ssanova.kernels.base import Basis, Local, Part
+from ssanova.kernels.basis import Basis, Local, Part
 from ssanova.kernels.functions import compose
 
 

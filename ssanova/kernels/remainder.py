@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
-from ssanova.kernels.base import Basis, Local
+from ssanova.kernels.basis import Basis, Local
 from ssanova.kernels.functions import Kernel
 from ssanova.kernels.radial import squared_distances
 from ssanova.kernels.sections import SectionBasis, monomials

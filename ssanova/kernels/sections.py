@@ -11,12 +11,8 @@ from scipy.linalg import lapack
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats
 from ssanova.errors import SSANOVAError
-from ssanova.kernels.base import (
-    Basis,
-    Covariate,
-    Local,
-    Part,
-)
+from ssanova.kernels.base import Covariate
+from ssanova.kernels.basis import Basis, Local, Part
 from ssanova.kernels.cloud import along_curve
 from ssanova.kernels.functions import Kernel, leibniz
 

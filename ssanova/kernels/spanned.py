@@ -9,14 +9,8 @@ from scipy.linalg import qr, solve_triangular
 
 from ssanova.arrays import Array, Floats
 from ssanova.errors import DataError
-from ssanova.kernels.base import (
-    Covariate,
-    Marginal,
-    Part,
-    check_cap,
-    is_number,
-    polynomial_parts,
-)
+from ssanova.kernels.base import Covariate, Marginal, check_cap, is_number
+from ssanova.kernels.basis import Part, polynomial_parts
 from ssanova.kernels.cloud import Spread, distinct_rows, quantile_grid, thin
 from ssanova.kernels.features import principal_axes
 from ssanova.kernels.functions import Kernel

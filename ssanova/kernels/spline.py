@@ -12,15 +12,8 @@ import pandas as pd
 from ssanova.arrays import Floats, Mask
 from ssanova.errors import DataError, FormulaError, check_positive
 from ssanova.frame.coding import Dates, Durations
-from ssanova.kernels.base import (
-    Covariate,
-    Marginal,
-    Part,
-    check_cap,
-    choose_order,
-    is_number,
-    polynomial_parts,
-)
+from ssanova.kernels.base import Covariate, Marginal, check_cap, choose_order, is_number
+from ssanova.kernels.basis import Part, polynomial_parts
 from ssanova.kernels.features import spline_features
 from ssanova.kernels.piecewise import SplineBasis, b_splines
 from ssanova.kernels.support import Support, merge_close, place_knots, starting_breadth, summarise

@@ -24,7 +24,8 @@ def warn_if_unfinished(fit: Fit, family: Family) -> str:
         )
     elif fit.status is Status.EXHAUSTED:
         message = (
-            "The fit did not converge, so no p-value is given. Try method='reml', or fewer terms."
+            "The fit did not converge, so no p-value is given. Try fewer terms, the logarithm of a "
+            "very skewed covariate, or the default method if you chose another."
         )
     elif (
         isinstance(problem := fit.problem, SerialProblem) and problem.estimated and not problem.rho

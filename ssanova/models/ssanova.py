@@ -13,6 +13,7 @@ from ssanova.fitting.fit import Fit
 from ssanova.fitting.layout import lay_out
 from ssanova.fitting.problem import Tuning
 from ssanova.fitting.refinement import refine
+from ssanova.fitting.stages import METHODS
 from ssanova.inference.parameters import parameter_map
 from ssanova.models.convergence import warn_if_unfinished
 from ssanova.models.correlation import AR1
@@ -175,7 +176,7 @@ class SSANOVA(Model):
     ) -> Tuning:
         """Check the options of `fit`."""
         method = method.casefold() if isinstance(method, str) else method
-        check_choice("method", method, engine.METHODS)
+        check_choice("method", method, METHODS)
         check_choice("cov_type", cov_type, ("unconditional", "conditional"))
         if scale is not None or not self.family.has_scale:
             scale = check_positive("scale", 1.0 if scale is None else scale)

@@ -17,7 +17,8 @@ _PARALLEL_NUMBERS = 5e5
 _MOST_NUMBERS = 1e8  # in the columns of all the folds, if they are to go on side by side
 _STRETCH = 8  # steps that the folds take between comparisons
 _CLOSE = 1.34  # the ratio of two penalties
-_BENT = 1.5  # that of the numbers of columns in use
+_BENT = 1.25  # that of the numbers of columns in use
+_FEW_COLUMNS = 3
 _PAST = 6  # times less than the best penalty, beyond which a risk that has risen is not followed
 
 
@@ -59,7 +60,8 @@ class _Fold:
         """
         steps, skipped = self._steps[-1:], list[float]()
         for penalty, following in zip(penalties, [*penalties[1:], 0.0], strict=True):
-            if steps and steps[-1].penalty <= _CLOSE * following:
+            settled = steps and len(steps[-1].columns) >= _FEW_COLUMNS
+            if settled and steps[-1].penalty <= _CLOSE * following:
                 skipped.append(penalty)
                 continue
             step = self._path.at(penalty)

@@ -70,7 +70,7 @@ EMBEDDED = [
     Call("fit.predict()"),
     Call("fit.classifier(fit.coordinates.z1 > 0)"),
     Call("fit.summary(), fit.eigenvalues, fit.truncated(2), fit.tuning"),
-    Call("fit.dimension, fit.penalty, fit.objective, fit.duality_gap"),
+    Call("fit.dimension, fit.penalty, fit.objective, fit.duality_gap, fit.converged"),
     Call("png(fit.plot())"),
     Call("fit.save(file), ss.load(file)"),
 ]

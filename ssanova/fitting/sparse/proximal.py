@@ -33,6 +33,7 @@ class _Point:
     deviance: float
     free_score: Floats
     score: Floats
+    eta: Floats
     rows: Derivatives
     residuals: Floats
 
@@ -75,12 +76,13 @@ class ProximalPath(Path):
 
     def _evaluate(self, free: Floats, beta: Floats, columns: Floats) -> _Point:
         loss = self.loss
-        rows = loss.derivatives(loss.predictors(free, beta.reshape(-1, loss.width).T @ columns))
+        eta = loss.predictors(free, beta.reshape(-1, loss.width).T @ columns)
+        rows = loss.derivatives(eta)
         weighted, (constants, penalised) = rows.score * loss.shares, loss.feeding
         residuals = weighted if len(weighted) == 1 else penalised.T @ weighted
         deviance, score = float(rows.deviance @ loss.shares), (columns @ residuals.T).ravel()
         free_score = weighted.sum(axis=1) @ constants
-        return _Point(free, beta, deviance, free_score, score, rows, residuals)
+        return _Point(free, beta, deviance, free_score, score, eta, rows, residuals)
 
     def _visit(self, free: Floats, beta: Floats) -> _Point:
         with np.errstate(all="ignore"):  # a wild trial step gives NaN, and is then rejected
@@ -92,7 +94,12 @@ class ProximalPath(Path):
         point, loss = self._point, self.loss
         # Far from its estimate the loss may be flat or concave in a shape or a cutpoint.
         least = 0.0 if self._quadratic else np.abs(point.free_score)
-        return Curvature(point.rows.information * loss.shares, loss.feeding, least)
+        return Curvature(self._information(), loss.feeding, least)
+
+    def _information(self) -> Floats:
+        """Return the rows' own curvature. With long tails, the expected one converges slowly."""
+        point, loss = self._point, self.loss
+        return loss.problem.family.curvature(point.eta, point.rows) * loss.shares
 
     def _work_on(self, groups: Indices, curvature: Curvature | None = None) -> None:
         """Start again on these groups with a new curvature, or else add them."""
@@ -162,7 +169,8 @@ class ProximalPath(Path):
             fall = float(shift @ point.free_score + change @ (point.score + score))
             deviance = point.deviance - fall
             if deviance > 1e-6 * self._scale**2:  # or else rounding would hide it
-                self._point = _Point(free, beta, deviance, 0 * shift, score, point.rows, beta[:0])
+                stale = point.eta, point.rows, beta[:0]
+                self._point = _Point(free, beta, deviance, 0 * shift, score, *stale)
                 return True
         for _ in range(30):
             trial = self._visit(free, beta)
@@ -241,8 +249,7 @@ class ProximalPath(Path):
         if self.loss.problem.rows < _MANY_ROWS:
             return True
         then = self._set.curvature.information
-        now = self._point.rows.information * self.loss.shares
-        return bool(np.abs(now - then).sum() > _DRIFT * np.abs(then).sum())
+        return bool(np.abs(self._information() - then).sum() > _DRIFT * np.abs(then).sum())
 
     def covariance(self) -> Floats:
         """Return the inverse information of the latest step's constants and coefficients."""
