@@ -191,3 +191,11 @@ def test_a_path_converges_on_long_tails(family):
     x = rng.lognormal(0, 2.5, 80)
     data = {"x": x, "y": np.ceil(x * rng.lognormal(2, 1, 80))}
     assert ss.Lasso("y ~ x", data, family).fit(penalty=0.01).converged
+
+
+@pytest.mark.parametrize("rows", [4000, 12_000, 60_000])
+def test_the_distance_of_an_outlier_does_not_matter(rows):
+    x, noise = np.random.default_rng(0).uniform(size=(2, rows))
+    data = pd.DataFrame({"x": x, "y": np.sin(6 * x) + 2 * noise})
+    edf = [fit("y ~ s(x)", with_outlier(data, 10.0**power)).edf.sum() for power in range(4, 9)]
+    np.testing.assert_allclose(edf, edf[0], atol=0.03)

@@ -288,3 +288,9 @@ def test_a_model_too_large_is_refused():
     data = {"id": np.arange(100_000) // 2, "y": np.arange(100_000.0)}
     with pytest.raises(ss.SSANOVAError, match=r"50,000 coefficients.*GB.*limit.*C\(id\)"):
         fit("y ~ C(id)", data)
+
+
+@pytest.mark.parametrize("twin", ["New York.", "New  York", "New York\u200b", "\uff2eew York"])
+def test_labels_that_look_alike_are_pointed_out(table, twin):
+    with pytest.warns(ss.SSANOVAWarning, match="how they were typed"):
+        fit("y ~ g", table.assign(g=table.g.replace({"a": "New York", "b": twin})))

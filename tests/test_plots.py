@@ -141,3 +141,11 @@ def test_the_criterion_is_lowest_at_the_fit(method):
         )
     )
     assert scores[-1] == pytest.approx(again.criterion, rel=1e-4)
+
+
+@pytest.mark.parametrize("backend", ["module://matplotlib_inline.backend_inline", "agg"])
+def test_a_notebook_shows_a_returned_figure_once(wesdr_fit, backend, monkeypatch):
+    figure = wesdr_fit.plot()
+    monkeypatch.setattr("matplotlib.get_backend", lambda: backend)
+    assert figure._repr_mimebundle_(include=None, exclude=None) is None
+    assert plt.fignum_exists(figure.number) == (backend == "agg")

@@ -44,7 +44,7 @@ class Pairs:
 
         keys = self.first[order] * self.count + self.second[order]
         distinct, ranks = order[np.unique(keys, return_index=True)[1]], order.argsort()
-        places = self.first[distinct], self.second[distinct]
+        places = self.first[distinct].astype(np.int32), self.second[distinct].astype(np.int32)
         graph = sparse.csr_array((ranks[distinct] + 1.0, places), shape=(self.count,) * 2)
         tree = np.zeros(len(order), dtype=bool)
         tree[order[csgraph.minimum_spanning_tree(graph).data.astype(np.intp) - 1]] = True

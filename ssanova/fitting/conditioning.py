@@ -19,6 +19,7 @@ from ssanova.fitting.quadratic import Quadratic
 from ssanova.kernels import Contrasts
 
 _FRAGILE = 1e-7  # share of a column's sum of squares that the other columns leave
+_NEARLY, _ROUNDING = 1e-3, 1e-14
 _DEPENDENT = 1e-9  # the same for its length
 
 
@@ -38,10 +39,13 @@ def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:
         return True
     remaining = diagonal - (cross * factorisation.solve(cross)).sum(axis=0)
     remaining[free] = factorisation.pivots
-    for block in design.blocks:
-        if block.subspace.penalised:  # the penalty adds at least about this much
-            remaining[block.columns] += diagonal[block.columns].min()
-    return bool((remaining < _FRAGILE * diagonal).any())
+    least = np.full(len(diagonal), _FRAGILE)
+    for block in (each for each in design.blocks if each.subspace.penalised):
+        own = diagonal[block.columns]
+        remaining[block.columns] += own.min()  # the penalty adds at least about this much
+        # Beside a far outlier, the rounding of the first features can swamp that penalty.
+        least[block.columns] = np.where(_ROUNDING * own > own.min(), _NEARLY, _FRAGILE)
+    return bool((remaining < least * diagonal).any())
 
 
 def condition(design: Design, problem: Problem) -> Conditioner:

@@ -47,12 +47,12 @@ class Timeline:
 
     def colour(self, innovations: Floats, rho: float) -> Floats:
         """Invert `whiten`."""
-        from scipy.linalg import solve_banded
+        from scipy.linalg import lapack
 
         carries, result = self.carries(rho), np.empty(len(innovations))
         bands = np.array([np.ones(len(carries)), -np.roll(carries, -1)])
         shocks = innovations[self.order] * np.sqrt(1 - carries**2)
-        result[self.order] = solve_banded((1, 0), bands, shocks)
+        result[self.order] = lapack.dtbtrs(bands, shocks, "L")[0]
         return result
 
     def autocorrelation(self, errors: Floats, most_lags: int) -> tuple[Floats, Floats]:

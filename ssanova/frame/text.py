@@ -95,15 +95,22 @@ def _explain_unclean(name: str, offenders: list[str]) -> str:
     )
 
 
+def _gist(label: str) -> str:
+    """Return a label less its case, spacing, invisible characters and any final full stop."""
+    plain = "".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return "".join(filter(str.isprintable, plain)).rstrip(".")
+
+
 def warn_of_doubtful_labels(name: str, labels: Sequence[str]) -> None:
-    """Point out labels that differ only in case, or that read like a missing value."""
+    """Point out what may be one label typed in two ways, or a missing value."""
     spellings = defaultdict(list)
     for label in labels:
-        spellings[label.casefold()].append(label)
+        spellings[_gist(label)].append(label)
     twins = [group for group in spellings.values() if len(group) > 1]
     if twins:
         warn(
-            f"Column {name!r} has labels that differ only in case: {listing(twins[0])}. "
+            f"Column {name!r} has labels that differ only in case or in how they were typed: "
+            f"{listing(twins[0])}. "
             "They are kept as different levels."
         )
     markers = [label for label in labels if label.casefold() in _MISSING_WORDS]

@@ -179,7 +179,7 @@ class SSANOVAResults(RowResults):
 
         Parameters
         ----------
-        path : str or path
+        path : str or PathLike
         include_data : bool
             Also store the rows and columns that were used. Without them, a loaded model has no
             residuals, rugs, averaged effects, projections, resampling or `update`.

@@ -100,7 +100,7 @@ def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None)
 
     Parameters
     ----------
-    path : str or path
+    path : str or PathLike
     context : mapping, optional
         Your own functions and kernels that the formula names; they are not saved.
     """

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.figure import Figure
 
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError
@@ -20,6 +21,13 @@ GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
 _PANEL_INCHES = 4.4, 3.4
 
 
+class _Figure(Figure):
+    def _repr_mimebundle_(self, **_: Any) -> None:
+        """As the value of a notebook's cell it is shown now, so it must not be shown again."""
+        if "inline" in mpl.get_backend():
+            plt.close(self)
+
+
 def axes_for(count: int, ax: Any) -> Any:
     """Return `count` axes: those that were given, or a grid of them in a new figure."""
     if ax is not None:
@@ -29,7 +37,7 @@ def axes_for(count: int, ax: Any) -> Any:
     columns = 2 if count == 4 else min(count, 3)
     rows = ceil(count / columns)
     size = None if count == 1 else (_PANEL_INCHES[0] * columns, _PANEL_INCHES[1] * rows)
-    figure = plt.figure(figsize=size, layout="constrained")
+    figure = plt.figure(figsize=size, layout="constrained", FigureClass=_Figure)
     return np.array([figure.add_subplot(rows, columns, place + 1) for place in range(count)])
 
 
