@@ -182,7 +182,8 @@ class Tuner:
         gains = (misfits[:-4] - misfits[4:]) * self.per_decade / 4  # in a decade
         if gains[-1] < min(0.02, 0.01 * gains.max()) and path.prospect() < 1:
             return True
+        if self.whole:
+            return False
         totals = misfits + cost_of(method, loss, self.dictionary.size) * np.array(edf)
         best = totals.argmin()
-        far = edf[-1] > 1.5 * edf[best] + 20 * loss.width and totals[-1] > totals[best] + 10
-        return bool(far and not self.whole)
+        return bool(edf[-1] > 1.5 * edf[best] + 20 * loss.width and totals[-1] > totals[best] + 10)

@@ -45,12 +45,11 @@ class _Fold:
         coefficients = np.zeros((len(steps), loss.width, len(used)))
         for own, step in zip(coefficients, steps, strict=True):
             own[:, used.searchsorted(step.columns)] = step.coefficients.T
-        functions = coefficients @ self._dictionary.columns(used, rows)
-        solved = [loss.predictors(s.free, f, rows) for s, f in zip(steps, functions, strict=True)]
-        known = [-step.penalty for step in steps]
-        blend = [np.interp(-np.array(penalties), known, each) for each in np.eye(len(steps))]
-        eta = np.transpose(blend) @ np.stack(solved, axis=1)
-        deviances = loss.deviances(eta.reshape(len(eta), -1), np.tile(rows, len(penalties)))
+        blend, tiled = _interpolation(steps, penalties), np.tile(rows, len(penalties))
+        functions = blend @ (coefficients.swapaxes(0, 1) @ self._dictionary.columns(used, rows))
+        free = (blend @ [step.free for step in steps]).T.repeat(len(rows), axis=1)
+        eta = loss.predictors(free, functions.reshape(loss.width, -1), tiled)
+        deviances = loss.deviances(eta, tiled)
         return np.fmin(deviances, 1e100).reshape(len(penalties), -1) @ self._shares / 2
 
     def _follow(self, penalties: Sequence[float]) -> list[Step]:
@@ -70,6 +69,13 @@ class _Fold:
             steps, skipped = [*steps, step], []
         self._steps = steps
         return steps
+
+
+def _interpolation(steps: Sequence[Step], penalties: Sequence[float]) -> Floats:
+    """Return each step's weight (a column) in the fit at each penalty (a row)."""
+    numbers = np.arange(len(steps))
+    places = np.interp(np.negative(penalties), [-step.penalty for step in steps], numbers)
+    return np.maximum(1 - np.abs(places[:, None] - numbers), 0)
 
 
 def sparing_choice(excess: Floats, errors: Floats) -> int:

@@ -100,10 +100,10 @@ class Loss:
     def predictors(
         self, free: Floats, functions: Floats, rows: Indices | slice = slice(None)
     ) -> Floats:
-        """Return the linear predictors, given the penalised functions at these rows."""
+        """Return the linear predictors, given the constants and the functions at these rows."""
         constants, penalised = self.feeding
         eta = functions if penalised.size == 1 == penalised[0, 0] else penalised @ functions
-        eta = eta + (constants @ free)[:, None]
+        eta = eta + (constants @ free).reshape(len(constants), -1)
         return eta if self.offsets is None else eta + self.offsets[:, rows]
 
     def derivatives(self, eta: Floats) -> Derivatives:

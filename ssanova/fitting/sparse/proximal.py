@@ -128,13 +128,12 @@ class ProximalPath(Path):
     # One penalty
 
     def _set_penalty(self, penalty: float) -> None:
-        weights = penalty * self._set.weights
-        self._penalties = np.array([[self._l1], [self._l2], [0.0]]) * weights
         # Under a slight penalty, the standard error of a score sets the scale.
         noise = min(max(abs(self._point.deviance) ** 0.5, 1e-4 * self._scale), self._scale)
-        error = noise / self.loss.observations**0.5 * self._set.spreads
-        self._penalties[2] = self._tolerance * (self._penalties[0] + error)
-        self._penalties[2] += self._rounding * self._set.spreads
+        slack = self._tolerance * noise / self.loss.observations**0.5 + self._rounding
+        l1, l2 = self._l1 * penalty, self._l2 * penalty
+        self._penalties = np.multiply.outer((l1, l2, self._tolerance * l1), self._set.weights)
+        self._penalties[2] += slack * self._set.spreads
 
     def _minimise(self, penalty: float) -> bool:
         """Solve on the working set, and tell whether that converged."""
@@ -208,7 +207,7 @@ class ProximalPath(Path):
         point = self._point
         coefficients = point.beta.reshape(-1, self.loss.width)
         used = self._in_use()
-        separated = not np.any(point.rows.mistakes)
+        separated = not np.count_nonzero(point.rows.mistakes)
         columns = self._set.numbers[used]
         return Step(
             penalty, point.free, columns, coefficients[used], point.deviance, separated, converged
@@ -217,7 +216,7 @@ class ProximalPath(Path):
     def _in_use(self) -> Indices:
         beta, work = self._point.beta, self._set
         if len(work.groups) == len(beta):
-            return np.flatnonzero(beta)
+            return beta.nonzero()[0]
         used = np.logical_or.reduceat(beta != 0, work.solver.starts[:-1])
         return np.flatnonzero(used.repeat(work.sizes))
 
