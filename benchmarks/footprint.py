@@ -3,9 +3,11 @@
 Usage: python -m benchmarks.footprint (on Linux)
 """
 
+import compileall
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 MEMORY = """
 import re, ssanova as ss
@@ -35,6 +37,7 @@ def run(code):
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(Path(__file__).parents[1] / "ssanova", quiet=1)  # as pip does
     for family in ("gaussian", "bernoulli"):
         print(f"{family} 1e6: {run(MEMORY.format(family=family))[1]} MB beyond the data")
     rounds = [(run(BASELINE)[0], run(FIRST_FIT)[0]) for _ in range(10)]

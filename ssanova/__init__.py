@@ -1,9 +1,11 @@
 """Smoothing spline ANOVA: exact without tuning, and fast."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ssanova import datasets, families, kernels
 from ssanova.design.regions import Intervals, Polygons
 from ssanova.design.subsets import Representers
-from ssanova.dissimilarity import RKE, row_kernel
 from ssanova.errors import (
     ConvergenceWarning,
     DataError,
@@ -13,16 +15,19 @@ from ssanova.errors import (
     SSANOVAError,
     SSANOVAWarning,
 )
-from ssanova.many import ManyResults, fit_many
 from ssanova.models.comparison import compare, table
 from ssanova.models.correlation import AR1
 from ssanova.models.results import SSANOVAResults
 from ssanova.models.ssanova import SSANOVA
-from ssanova.models.storage import load
 from ssanova.report.estimate import Estimate
 from ssanova.report.summary import Summary
-from ssanova.selection import COSSO, BasisPursuit, Garrote, Lasso, PatternSearch
-from ssanova.svm import L1SVM, SVM, GradientLearning, StructuredSVM, gram
+
+if TYPE_CHECKING:
+    from ssanova.dissimilarity import RKE, row_kernel
+    from ssanova.loading import load
+    from ssanova.many import ManyResults, fit_many
+    from ssanova.selection import COSSO, BasisPursuit, Garrote, Lasso, PatternSearch
+    from ssanova.svm import L1SVM, SVM, GradientLearning, StructuredSVM, gram
 
 __version__ = "0.1.0"
 
@@ -63,3 +68,22 @@ __all__ = [
     "row_kernel",
     "table",
 ]
+
+# These are imported when first used, which a script that only fits a spline is spared.
+_LATER = {
+    "dissimilarity": ("RKE", "row_kernel"),
+    "loading": ("load",),
+    "many": ("ManyResults", "fit_many"),
+    "selection": ("COSSO", "BasisPursuit", "Garrote", "Lasso", "PatternSearch"),
+    "svm": ("L1SVM", "SVM", "GradientLearning", "StructuredSVM", "gram"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module in (module for module, names in _LATER.items() if name in names):
+        return getattr(import_module(f"ssanova.{module}"), name)
+    raise AttributeError(f"module 'ssanova' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,14 +1,12 @@
-"""Save results, and load them."""
+"""The state that saved results hold."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ssanova import archive
 from ssanova.design.encoder import Encoder
-from ssanova.errors import SSANOVAError
 from ssanova.fitting.problem import Tuning
 from ssanova.frame.stored import StoredTable
 from ssanova.frame.table import Table
@@ -18,12 +16,6 @@ from ssanova.models.model import Model
 from ssanova.models.predictor import Predictor
 from ssanova.models.reading import Options
 from ssanova.models.results import SSANOVAResults
-from ssanova.models.ssanova import SSANOVA
-
-Revival = Callable[[dict[str, Any], dict[str, Any]], Any]
-
-# For each kind of model, what makes its results from a saved state and a context.
-REVIVALS: dict[str, Revival] = {}
 
 
 def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) -> None:
@@ -37,11 +29,6 @@ def save(fit: SSANOVAResults, path: str | os.PathLike[str], include_data: bool) 
         "tests": fit._tests,
     }
     archive.write(path, predictor_state(fit._predictor, include_data) | state)
-
-
-def register(model: type, results: Any) -> None:
-    """Let `load` read the results of a kind of model, by their class method ``revive``."""
-    REVIVALS[model.__name__] = partial(results.revive, model)
 
 
 def predictor_state(predictor: Predictor, include_data: bool) -> dict[str, Any]:
@@ -61,7 +48,9 @@ def model_state(covariates: Covariates, include_data: bool) -> dict[str, Any]:
         and (isinstance(value, int | float | str) or (isinstance(value, Kernel) and value.portable))
     }
     return {
-        "model": next(c.__name__ for c in type(model).__mro__ if c.__name__ in REVIVALS),
+        "model": next(
+            c.__name__ for c in type(model).__mro__ if c.__module__.startswith("ssanova.")
+        ),
         "formula": model.formula,
         "given_family": model._options.family,
         "family": model.family,
@@ -93,26 +82,6 @@ def _stored_data(model: Model) -> dict[str, StoredTable]:
         "columns": StoredTable.of(sample.columns, sample.index),
         "by_row": StoredTable.of(by_row, sample.index),
     }
-
-
-def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None) -> Any:
-    """Load results that ``save`` wrote. No code in the file is run.
-
-    Parameters
-    ----------
-    path : str or PathLike
-    context : mapping, optional
-        Your own functions and kernels that the formula names; they are not saved.
-    """
-    state = archive.read(path)
-    try:
-        results = REVIVALS[state["model"]](state, dict(context or {}))
-        results.summary().as_text()  # a damaged file should fail here, and not later
-    except SSANOVAError:
-        raise
-    except Exception as error:
-        raise SSANOVAError(f"{path} is damaged: {error!r}") from None
-    return results
 
 
 def revive_model(
@@ -148,9 +117,9 @@ def revive_model(
     return Covariates(encoder, model, state["covariates"])
 
 
-def _revive(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
-    """Fill in what the results would otherwise compute from the data."""
-    covariates = revive_model(SSANOVA, state, context, state["posterior"].marginals)
+def revive(kind: type[Model], state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
+    """Invert `save`, filling in what the results would otherwise compute from the data."""
+    covariates = revive_model(kind, state, context, state["posterior"].marginals)
     vars(covariates.model).update(exog_names=state["parameters"][0])
     results = object.__new__(SSANOVAResults)
     vars(results).update(
@@ -163,6 +132,3 @@ def _revive(state: dict[str, Any], context: dict[str, Any]) -> SSANOVAResults:
         _covariates=covariates,
     )
     return results
-
-
-REVIVALS["SSANOVA"] = _revive
