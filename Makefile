@@ -7,7 +7,7 @@ demo: .venv/with-package
 	$(BIN)/python demo.py
 
 test: .venv/with-test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .

@@ -43,9 +43,9 @@ def test_optimality_holds_for_the_exact_kernels(family, interactions):
     if interactions:
         grams += [grams[j] * grams[k] for j in range(4) for k in range(j + 1, 4)]
     model = ss.COSSO(ADDITIVE + "**2" * interactions, data, family, measure="uniform")
-    path = model.fit("gcv", adaptive=False).path
+    path = model.fit("bic", adaptive=False).path
     observed = pd.get_dummies(data.y) if family == "multinomial" else data[["y"]]
-    for penalty in path.index[[0, 1, 6, 12, 18]]:
+    for penalty in path.index[0] / 10 ** np.array([0, 0.1, 0.6, 1.2, 1.8]):
         fit = model.fit(penalty=penalty, adaptive=False)
         residuals = observed.to_numpy(float) - pd.DataFrame(fit.fittedvalues).to_numpy()
         scores = np.sqrt([np.vdot(residuals, k @ residuals) for k in grams]) / len(data) / penalty

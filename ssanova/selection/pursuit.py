@@ -93,7 +93,7 @@ class BasisPursuit(Selector):
             rows = _spread_rows(term, self._problem, count)
             own = [_section_map(features, block, rows, loss.shares) for block in term.blocks]
             maps, sizes = maps + own, [*sizes, sum(each.shape[1] for each in own)]
-        lift = sparse.csc_array(sparse.block_diag(maps))
+        lift = sparse.csc_array(sparse.block_diag(list(map(sparse.coo_array, maps))))
         values, means = lift.T @ features.values, lift.T @ features.means
         return Columns(features.design, values, means, np.array(sizes, dtype=np.intp), lift)
 

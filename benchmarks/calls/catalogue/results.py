@@ -20,6 +20,7 @@ RESULTS = [
     Call("fit.simulate()", R("simulate(fit)")),
     Call("fit.summary().as_text()", R("print(summary(fit))")),
     Call("fit.anova()", R("anova(fit)")),
+    Call(f"{ours()}.summary()", R(f"summary({bam()})"), name="fit and summary"),
     Call("ss.compare(smaller, fit)", R("anova(smaller, fit, test='F')")),
     Call("fit.project(['s(age)', 's(dose)'])"),
     Call("fit.diagnostics()", R("concurvity(fit)")),
