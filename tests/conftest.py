@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 
@@ -11,6 +12,10 @@ import ssanova as ss
 matplotlib.use("Agg")
 
 WESDR_FORMULA = "ret ~ s(dur) + lin(gly) + s(bmi) + s(dur):s(bmi)"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every library and test again
 
 
 @pytest.fixture(scope="session")

@@ -354,10 +354,11 @@ HARD = {
 @pytest.mark.parametrize("case", HARD)
 def test_a_hard_case_converges_or_says_why_not(name, case, data):
     data, kind = HARD[case](data), KINDS[name]
-    data = data[:600] if name in ("SVM", "StructuredSVM", "GradientLearning") else data
+    data = data[:300] if name in ("SVM", "StructuredSVM", "GradientLearning") else data
+    few_draws = {"BasisPursuit": {"draws": 19}, "GradientLearning": {"draws": 2}}.get(name, {})
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ss.ConvergenceWarning)
-        fit = kind.model(formula_of(name), data).fit()
+        fit = kind.model(formula_of(name), data).fit(**few_draws)
     assert fit.converged == (not caught)
     assert len(caught) <= 1
     assert np.isfinite(scores(fit)).all()

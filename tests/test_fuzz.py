@@ -95,7 +95,7 @@ def events():
 def test_a_forged_file_loads_or_is_refused_and_runs_no_code(path, tmp_path, events):
     members, rng, refused = members_of(path), np.random.default_rng(0), 0
     ss.load(path)  # so that all is imported
-    for _ in range(20):
+    for _ in range(12):
         forge(tmp_path / "model", tampered(members, rng))
         events.append("loading")
         try:

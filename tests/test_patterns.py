@@ -93,7 +93,7 @@ def test_the_second_step_is_the_brute_force_one(prune, seed):
 def test_design_1_has_the_published_detection():
     runs = [
         ss.PatternSearch("y ~ .", three_patterns(seed=seed)[0], order=7).fit().selected
-        for seed in range(50)
+        for seed in range(20)  # benchmarks.selection has 400
     ]
     assert min(np.mean([[label in run for label in TRUE] for run in runs], axis=0)) >= 0.9
     assert np.mean([len(set(run) - set(TRUE)) for run in runs]) < 1

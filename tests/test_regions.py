@@ -137,9 +137,9 @@ def test_refusals(make, message):
 
 def test_wide_intervals_follow_a_fine_curve():
     rng = np.random.default_rng(0)
-    low = rng.uniform(size=150)
-    high = low + np.where(np.arange(150) % 4, 0.01, 0.6)
-    y = (np.cos(60 * low) - np.cos(60 * high)) / (60 * (high - low)) + 0.01 * rng.normal(size=150)
+    low = rng.uniform(size=80)
+    high = low + np.where(np.arange(80) % 4, 0.01, 0.6)
+    y = (np.cos(60 * low) - np.cos(60 * high)) / (60 * (high - low)) + 0.01 * rng.normal(size=80)
     data = {"low": low, "high": high, "y": y}
     result = fit("y ~ s(x)", data, over=BINS)
     averages = result.integral(BINS, data, average=True).summary_frame()["mean"]

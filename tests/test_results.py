@@ -96,16 +96,17 @@ def test_a_covariate_named_like_a_result(table):
     assert frame.columns.tolist() == ["mean_", *COLUMNS]
 
 
-@pytest.mark.parametrize("factor", [1, 1000])
-def test_an_irrelevant_term_is_rejected_at_the_nominal_rate(factor):
-    rejections = []
-    for seed in range(200):
+def test_an_irrelevant_term_is_rejected_at_the_nominal_rate_in_any_units():
+    def pvalues(seed, factor=1):
         rng = np.random.default_rng(seed)
         x, z = rng.uniform(size=(2, 200))
         y = factor * (x + 0.5 * rng.normal(size=200))
         tests = fit("y ~ s(x) + s(z)", {"x": x, "z": z, "y": y}).anova()
-        rejections.append([tests.pvalue["s(z)"] < 0.05, tests.nonlinear_pvalue["s(x)"] < 0.05])
-    assert np.mean(rejections) == pytest.approx(0.05, abs=0.025)
+        return tests.pvalue["s(z)"], tests.nonlinear_pvalue["s(x)"]
+
+    found = np.array([pvalues(seed) for seed in range(200)])
+    assert np.mean(found < 0.05) == pytest.approx(0.05, abs=0.025)
+    np.testing.assert_allclose([pvalues(seed, 1000) for seed in range(20)], found[:20], atol=1e-3)
 
 
 def test_summary_has_its_numbers(wesdr_fit):
