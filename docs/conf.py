@@ -14,6 +14,7 @@ nb_custom_formats = {".py": ["jupytext.reads", {"fmt": "py:percent"}]}
 nb_execution_mode, nb_execution_in_temp, nb_execution_timeout = "force", True, 300
 nb_execution_raise_on_error, nb_merge_streams, nb_output_stderr = True, True, "remove"
 nb_mime_priority_overrides = [("html", "text/plain", None)]  # such as <Axes: >
+suppress_warnings = ["mystnb.mime_priority"]
 
 autodoc_default_options = {"members": True, "inherited-members": "object, Mapping, BaseEstimator"}
 autodoc_member_order, autodoc_typehints, default_role = "bysource", "none", "py:obj"
