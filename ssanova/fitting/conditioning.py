@@ -19,8 +19,9 @@ from ssanova.fitting.quadratic import Quadratic
 from ssanova.kernels import Contrasts
 
 _FRAGILE = 1e-7  # share of a column's sum of squares that the other columns leave
-_NEARLY, _ROUNDING = 1e-3, 1e-14
 _DEPENDENT = 1e-9  # the same for its length
+_NEARLY = 1e-3  # replaces _FRAGILE for a column whose rounding exceeds its block's least diagonal
+_ROUNDING = 1e-14  # of a column's sum of squares
 
 
 def fragile_designs(layout: Layout, quadratic: Quadratic) -> list[Design]:

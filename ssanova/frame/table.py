@@ -56,9 +56,8 @@ class Table:
     def columns(self, names: Iterable[str]) -> dict[str, Any]:
         """Return columns as Series or, where many hold plain numbers, as the rows of one array."""
         names, found = list(names), dict[str, Any]()
-        if isinstance(self._data, pd.DataFrame) and _FEW < len(names) <= len(
-            self._positions
-        ) == len(self.names):
+        distinct = len(self._positions) == len(self.names)
+        if isinstance(self._data, pd.DataFrame) and distinct and len(names) > _FEW:
             found = self._plain([name for name in names if name in self._positions])
         return {name: found[name] if name in found else self[name] for name in names}
 
