@@ -7,13 +7,14 @@ from functools import lru_cache
 from math import factorial, gamma, log, pi
 
 import numpy as np
-from scipy.special import kve, spence
+from scipy.special import bernoulli, kve
 
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError, check_positive
 from ssanova.kernels.functions import Kernel, compose, leibniz
 
 _TINY = 1e-100  # stands for a squared distance of zero, where logs and powers have limits
+_CACHED = 1 << 15  # numbers, whose temporaries stay in the cache
 _SPAN = 1e-20, 200  # of a Bessel function's argument
 _STEP = 1 / 512  # between the logs of the arguments at which it is tabulated
 
@@ -50,6 +51,22 @@ def _scaled_bessel(nu: float, u: Floats) -> Floats:
     return np.exp(logs - u)
 
 
+_DILOGARITHM = [bernoulli(16)[n] / factorial(n + 1) for n in range(16, -1, -2)]
+
+
+def _spence(z: Floats) -> Floats:
+    """Return Li2(1 - z) on [0, 1], by its series in -log z, since SciPy's function is slow."""
+    z = z.clip(_TINY, 1 - 1e-16)
+    a, b = -np.log(z), -np.log1p(-z)
+    u = np.minimum(a, b)
+    square, series = u * u, np.zeros(u.shape)
+    for coefficient in _DILOGARITHM:
+        series *= square
+        series += coefficient
+    series = u * series - square / 4
+    return np.where(a < b, series, pi**2 / 6 - a * b - series)  # Euler's reflection
+
+
 class Radial(Kernel):
     """A function g of the squared distance s."""
 
@@ -59,7 +76,11 @@ class Radial(Kernel):
 
     def matrix(self, left: Floats, right: Floats) -> Floats:
         squares = squared_distances(left, right)
-        return self.profile(np.maximum(squares, _TINY, out=squares), 0)
+        flat = squares.reshape(-1)
+        for start in range(0, len(flat), _CACHED):
+            piece = flat[start : start + _CACHED]
+            piece[:] = self.profile(np.maximum(piece, _TINY, out=piece), 0)
+        return squares
 
     def jet(self, knots: Floats, path: Sequence[Floats]) -> list[Floats]:
         squares = np.zeros((len(path), len(knots), len(path[0])))
@@ -122,7 +143,7 @@ class Sphere(Radial):
 
     def profile(self, squares: Floats, order: int) -> Floats:
         if order == 0:
-            return (1 - pi**2 / 6 + spence(squares / 4)) / (4 * pi)
+            return (1 - pi**2 / 6 + _spence(squares / 4)) / (4 * pi)
         w = np.minimum(squares / 4, 1 - 1e-5)
         slope = np.log(w) / (1 - w)
         return slope / (16 * pi) if order == 1 else (1 / w + slope) / (1 - w) / (64 * pi)
@@ -151,6 +172,7 @@ class ThinPlateKernel(Radial):
             a, b, power = a * power, a + b * power, power - 1
         values = np.log(squares) if a else np.zeros(squares.shape)
         values *= a
-        values += b
+        if b:
+            values += b
         values *= squares if power == 1 else squares**power
         return values
