@@ -16,6 +16,7 @@ from ssanova.kernels import Basis
 
 MOST_COLUMNS = 6000
 _MOST_PRODUCTS = 100_000_000
+_LARGE = 400  # columns
 _MATRICES = 8  # of columns by columns, alive at once during a fit
 
 
@@ -219,9 +220,34 @@ def starting_size(
         pairs = list(zip(term.marginals, subspace.parts, strict=True))
         width = prod(m.breadth if part.truncated else part.dimension for m, part in pairs)
         bends = sum(part.truncated for part in subspace.parts)
-        rank = ceil(max(13, 3 * pace) if curves == 1 else (2.2 if bends < 2 else 8) * pace)
+        crossed = (2.2 if bends < 2 else 8) * pace / max(curves - 1, 1)
+        rank = ceil(max(13, 3 * pace) if curves == 1 else crossed)
         ranks[subspace.label] = min(width * rank, subspace.dimension)
     return sizes, ranks
+
+
+def _starting_sizes(
+    terms: Sequence[Term], observations: float, one_pass: bool
+) -> tuple[dict[Term, tuple[int, ...]], dict[str, int]]:
+    """Return the `starting_size` of all the terms.
+
+    A family that needs only `one_pass` over large data gets spare knots, since features on them
+    need no further pass.
+    """
+    pace = observations**0.2
+    spare = min(11.5 * pace, observations / 1000) if one_pass else 0
+    starts = {term: starting_size(term, pace, spare) for term in terms}
+    counts = {
+        term: sum(ranks.get(each.label, each.dimension) for each in term.subspaces)
+        for term, (_, ranks) in starts.items()
+        if not term.groups
+    }
+    curves = [t for t in counts if not t.parametric and [m.breadth for m in t.marginals] == [1]]
+    if sum(counts.values()) > max(_LARGE, 5 * sum(counts[term] for term in curves)):
+        # Beside so much else their features cost little, and growing would repeat the whole pass.
+        starts |= {term: starting_size(term, 2.2 * pace, spare) for term in curves}
+    sizes = {term: own for term, (own, _) in starts.items()}
+    return sizes, {label: rank for _, own in starts.values() for label, rank in own.items()}
 
 
 def initial_design(
@@ -234,15 +260,9 @@ def initial_design(
 ) -> Design:
     """Start small, at a size that grows like the optimal bandwidth's inverse, n^(1/5).
 
-    `copies` is the number of functions that will share the design. A family that needs only
-    `one_pass` over large data gets spare knots, since features on them need no further pass.
+    `copies` is the number of functions that will share the design.
     """
-    pace = observations**0.2
-    spare = min(11.5 * pace, observations / 1000) if one_pass else 0
-    sizes, ranks = {}, dict[str, int]()
-    for term in terms:
-        sizes[term], own = starting_size(term, pace, spare)
-        ranks |= own
+    sizes, ranks = _starting_sizes(terms, observations, one_pass)
     columns = {s: copies * ranks.get(s.label, s.dimension) for t in terms for s in t.subspaces}
     columns |= {b.subspace: copies * len(b.variances) for t in given.values() for b in t.blocks}
     local = {s for term in terms if nesting and nesting.holds(term) for s in term.subspaces}

@@ -38,7 +38,8 @@ def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:
         factorisation = Factorisation(cross[:, free], np.zeros(len(cross)))
     except np.linalg.LinAlgError:
         return True
-    remaining = diagonal - (cross * factorisation.solve(cross)).sum(axis=0)
+    remaining, others = diagonal.copy(), cross[:, ~free]
+    remaining[~free] -= (others * factorisation.solve(others)).sum(axis=0) if others.size else 0
     remaining[free] = factorisation.pivots
     least = np.full(len(diagonal), _FRAGILE)
     for block in (each for each in design.blocks if each.subspace.penalised):
