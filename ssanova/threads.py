@@ -15,6 +15,7 @@ from ssanova.progress import showing
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_PREFIX = "ssanova-worker"
 _MOST_WORKERS = 8  # each holds its own cross-product matrix
 _blas_lock, _blas_holds = threading.Lock(), list[Any]()
 
@@ -62,8 +63,8 @@ def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], pays: bool = True
 ) -> list[Result]:
     """Apply a function to each item, in threads if that `pays`, and keep the order."""
-    workers = min(len(items), worker_count()) if pays and len(items) > 1 else 1
-    if workers == 1:
+    nested = threading.current_thread().name.startswith(_PREFIX)  # it would wait for itself
+    if nested or not pays or len(items) < 2 or worker_count() == 1:
         return [function(item) for item in items]
     return list(_pool(os.getpid(), worker_count()).map(function, items))
 
@@ -71,4 +72,4 @@ def parallel_map(
 @cache
 def _pool(process: int, workers: int) -> ThreadPoolExecutor:
     """Keep the threads between passes. A forked process has none of them, and gets its own."""
-    return ThreadPoolExecutor(workers, thread_name_prefix="ssanova")
+    return ThreadPoolExecutor(workers, thread_name_prefix=_PREFIX)

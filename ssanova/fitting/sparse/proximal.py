@@ -70,7 +70,7 @@ class ProximalPath(Path):
         variance = self._point.deviance if loss.problem.family.has_scale else 1.0
         self._scale: float = max(variance, 1e-250) ** 0.5
         self._rounding = 4e-16 * float(np.abs(free).max())  # of a response with a large offset
-        self._work_on(groups, self._curvature())
+        self._work_on(WorkingSet(dictionary, groups, self._curvature()), fresh=True)
 
     # The loss and its Hessian
 
@@ -101,16 +101,13 @@ class ProximalPath(Path):
         point, loss = self._point, self.loss
         return loss.problem.family.curvature(point.eta, point.rows) * loss.shares
 
-    def _work_on(self, groups: Indices, curvature: Curvature | None = None) -> None:
-        """Start again on these groups with a new curvature, or else add them."""
-        if curvature:
-            self._set = WorkingSet(self.dictionary, groups, curvature)
-        else:
-            groups = np.append(self._set.groups, groups)
-            self._set = WorkingSet(self.dictionary, groups, self._set.curvature, self._set)
-        beta = np.zeros(len(self._set.solver.hessian))
-        beta[: len(self._point.beta)] = self._point.beta
-        self._point, self._fresh = self._visit(self._point.free, beta), bool(curvature)
+    def _work_on(self, work: WorkingSet, fresh: bool) -> None:
+        """Restate the point on a set that begins with its groups; `fresh` if the Hessian is new."""
+        point, self._set = self._point, work
+        beta = np.zeros(len(work.solver.hessian))
+        beta[: len(point.beta)] = point.beta
+        score = (work.columns @ point.residuals.T).ravel() - point.free_score @ work.regression
+        point.beta, point.score, self._fresh = beta, score, fresh
 
     def _refresh(self) -> None:
         """Take the Hessian at the current point, and let go of groups that are far from use."""
@@ -123,7 +120,8 @@ class ProximalPath(Path):
             kept = (sizes > 0) | (np.sqrt(scores) >= 0.9 * _NEAR * self._penalties[0])
             point.beta = point.beta[kept.repeat(work.sizes * self.loss.width)]
             self._penalties = np.ascontiguousarray(self._penalties[:, kept])
-        self._work_on(work.groups[kept], self._curvature())
+        renewed = WorkingSet(self.dictionary, work.groups[kept], self._curvature(), work)
+        self._work_on(renewed, fresh=True)
 
     # One penalty
 
@@ -200,7 +198,8 @@ class ProximalPath(Path):
         while (converged := self._minimise(penalty)) and not self._complete:
             groups, scores = self._screen(_NEAR * self._l1 * penalty)
             if len(groups):
-                self._work_on(groups)
+                work, groups = self._set, np.append(self._set.groups, groups)
+                self._work_on(WorkingSet(self.dictionary, groups, work.curvature, work), False)
                 self._set_penalty(penalty)
             if not (scores > (1 + self._tolerance) * self._l1 * penalty).any():
                 break

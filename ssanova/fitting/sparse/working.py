@@ -1,33 +1,42 @@
 """The groups that a path is working on, and the Hessian of its loss over them."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import lapack
 
-from ssanova.arrays import Floats, Indices
+from ssanova.arrays import Floats, Indices, add
 from ssanova.fitting.sparse.dictionary import Dictionary
 from ssanova.fitting.sparse.groups import GroupSolver, factorise
 from ssanova.fitting.sparse.losses import Mixing
+from ssanova.threads import parallel_map, worker_count
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 2048
+_PARALLEL_PRODUCTS = 2e7
 
 
 def cross_products(left: Floats, right: Floats, weights: Floats) -> Floats:
     """Return the sum over rows of ``left[a] weights[j, k] right[b]``, at ((a, j), (b, k))."""
     width = len(weights)
-    total = np.zeros((len(left), width, len(right), width))
-    for start in range(0, left.shape[1], _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        for j, k in combinations_with_replacement(range(width), 2):
-            if left is right and j == k:
-                scaled = left[:, rows] * np.sqrt(np.abs(weights[j, j, rows]))
-                total[:, j, :, j] += scaled @ scaled.T  # NumPy sees the symmetry and calls syrk
-            else:
-                total[:, j, :, k] += (left[:, rows] * weights[j, k, rows]) @ right[:, rows].T
-                total[:, k, :, j] = total[:, j, :, k]
-    return total.reshape(len(left) * width, len(right) * width)
+
+    def add_up(starts: range) -> Floats:
+        total = np.zeros((len(left), width, len(right), width))
+        for rows in (slice(start, start + _BLOCK_ROWS) for start in starts):
+            for j, k in combinations_with_replacement(range(width), 2):
+                if left is right and j == k:
+                    scaled = left[:, rows] * np.sqrt(np.abs(weights[j, j, rows]))
+                    total[:, j, :, j] += scaled @ scaled.T  # NumPy sees the symmetry: syrk
+                else:
+                    total[:, j, :, k] += (left[:, rows] * weights[j, k, rows]) @ right[:, rows].T
+                    total[:, k, :, j] = total[:, j, :, k]
+        return total.reshape(len(left) * width, len(right) * width)
+
+    starts = range(0, left.shape[1], _BLOCK_ROWS)
+    if len(starts) < 2 or left.size * len(right) < _PARALLEL_PRODUCTS:
+        return add_up(starts)
+    workers = min(worker_count(), len(starts))
+    return reduce(add, parallel_map(add_up, [starts[k::workers] for k in range(workers)]))
 
 
 class Curvature:
@@ -69,13 +78,6 @@ class Curvature:
         coupling = self._mixed.reshape(len(self._mixed), -1) @ flat.T
         return flat @ weighted.T - (coupling.T @ self.solve_free(coupling) if len(flat) else 0)
 
-    def between(self, left: Floats, right: Floats) -> Floats:
-        """Return the information between two sets of columns, with the constants refitted."""
-        own = self.coupling(left)
-        other = own if left is right else self.coupling(right)
-        total = cross_products(left, right, self.weights)
-        return total - own.T @ self.solve_free(other) if total.size else total
-
 
 class WorkingSet:
     """Some groups of a dictionary, and their columns.
@@ -95,23 +97,29 @@ class WorkingSet:
         curvature: Curvature,
         earlier: "WorkingSet | None" = None,
     ) -> None:
-        """Reuse the Hessian of `earlier`, whose groups must be the first of these."""
+        """Reuse the columns of `earlier` or, under its curvature, its Hessian.
+
+        For the latter, its groups must be the first of these.
+        """
         self.groups, self.curvature = groups, curvature
         self.numbers, self.sizes = dictionary.members(groups)
-        self.weights, self.columns = dictionary.weights_of(groups), dictionary.columns(self.numbers)
-        if earlier is None:
-            hessian = curvature.between(self.columns, self.columns)
-        else:
-            old = len(earlier.solver.hessian)
-            added = curvature.between(self.columns[len(earlier.numbers) :], self.columns)
-            hessian = np.empty((added.shape[1], added.shape[1]))
-            hessian[:old, :old], hessian[old:], hessian[:, old:] = (
-                earlier.solver.hessian,
-                added,
-                added.T,
-            )
+        self.weights = dictionary.weights_of(groups)
+        same = earlier and np.array_equal(earlier.groups, groups)
+        self.columns: Floats = (
+            earlier.columns if earlier and same else dictionary.columns(self.numbers)
+        )
         coupling = curvature.coupling(self.columns)
-        self.regression = curvature.solve_free(coupling) if len(hessian) else coupling
+        self.regression = curvature.solve_free(coupling) if coupling.size else coupling
+
+        known = earlier if earlier and earlier.curvature is curvature else None
+        old = len(known.solver.hessian) if known else 0
+        new = self.columns[len(known.numbers) :] if known else self.columns
+        hessian = added = cross_products(new, self.columns, curvature.weights)
+        added -= coupling[:, old:].T @ self.regression  # the constants are refitted
+        if known:
+            hessian = np.empty((added.shape[1],) * 2)
+            hessian[:old, :old] = known.solver.hessian
+            hessian[old:], hessian[:, old:] = added, added.T
         starts = np.append(0, self.sizes.cumsum() * len(curvature.weights))
         self.solver = GroupSolver(hessian, starts, dictionary.positive)
 
