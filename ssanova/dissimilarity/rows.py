@@ -39,4 +39,4 @@ def row_kernel(dissimilarities: Any) -> pd.DataFrame:
             f"The dissimilarity of {frame.index[row]} and {frame.columns[column]} is missing. "
             "Use RKE, which needs only some of the pairs."
         )
-    return pd.DataFrame(values @ values.T, frame.index, frame.index)
+    return pd.DataFrame(values @ values.T, frame.index, frame.index, copy=False)

@@ -90,18 +90,24 @@ def tuned_without(
     return null, point
 
 
+Nulls = dict[tuple[Solution, tuple[Placed, ...]], tuple[Search, Point | None]]
+
+
 def retune(
-    search: Search, solution: Solution, tested: Sequence[Placed], cautious: bool
+    search: Search, solution: Solution, tested: Sequence[Placed], cautious: bool, known: Nulls
 ) -> Solution:
     """Smooth the other terms as they would be smoothed without the tested one.
 
     Otherwise it takes credit for what they have smoothed away. An unpenalised coefficient does so
     most readily, and to be `cautious` they are smoothed no more than their posterior medians.
+    `known` remembers the null fits, since a term's two tests may have the same one.
     """
     held = among(solution, tested)
     if not search.bounds.movable[~held].any():
         return solution
-    null, point = tuned_without(search, solution, tested)
+    if (key := (solution, tuple(tested))) not in known:
+        known[key] = tuned_without(search, solution, tested)
+    null, point = known[key]
     if point is None:
         return solution
     rho = cautious_rho(point.solution, null, 0.5) if cautious else point.solution.rho

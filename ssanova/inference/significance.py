@@ -25,6 +25,7 @@ from ssanova.fitting.stacked.responses import Responses
 from ssanova.inference.ratio import DRAWS, MOST_DIRECTIONS, LikelihoodRatio, pvalue, survival
 from ssanova.inference.sandwich import Sandwich, symmetric_root
 from ssanova.inference.scores import (
+    Nulls,
     Standardised,
     absorbed,
     among,
@@ -73,9 +74,12 @@ class Tester:
     sandwich: Sandwich | None = None
     search: Search | None = None
 
-    def test(self, blocks: Sequence[Placed], with_pvalue: bool = True) -> Test:
+    def test(
+        self, blocks: Sequence[Placed], with_pvalue: bool = True, nulls: Nulls | None = None
+    ) -> Test:
         """Test that all of these blocks are zero."""
-        statistic, chance = self._at_chosen_settings(blocks, with_pvalue)
+        nulls = {} if nulls is None else nulls
+        statistic, chance = self._at_chosen_settings(blocks, with_pvalue, nulls)
         # Choosing an order or a length is like taking the best of several tests (Šidák's rule).
         dials = {m: m.dial for placed in blocks for m in placed.block.term.marginals if m.dial}
         looks = prod(_LOOKS[dial.limits is not None] for dial in dials.values())
@@ -87,11 +91,16 @@ class Tester:
         curved = [placed for placed in blocks if placed.block.subspace.curved]
         if any(p.truncated and not p.curved for b in blocks for p in b.block.subspace.parts):
             curved = []  # the straight lines are not a subspace of their own
-        whole = self.test(blocks)
+        nulls: Nulls = {}
+        whole = self.test(blocks, nulls=nulls)
+        if not curved:
+            return *whole, np.nan
         same = len(curved) == len(blocks) or whole is NO_TEST
-        return *whole, (NO_TEST if not curved else whole if same else self.test(curved)).pvalue
+        return *whole, (whole if same else self.test(curved, nulls=nulls)).pvalue
 
-    def _at_chosen_settings(self, blocks: Sequence[Placed], with_pvalue: bool) -> Test:
+    def _at_chosen_settings(
+        self, blocks: Sequence[Placed], with_pvalue: bool, nulls: Nulls
+    ) -> Test:
         penalised = [placed for placed in blocks if placed.block.subspace.penalised]
         columns = _columns(self.solution.layout, blocks)
         if len(columns) == 0:
@@ -107,7 +116,8 @@ class Tester:
                 search, solution, blocks = without_levels(search, solution, blocks)
                 penalised = [placed for placed in blocks if placed.block.subspace.penalised]
                 columns = _columns(solution.layout, blocks)
-            solution = retune(search, solution, penalised, has_free) if penalised else solution
+            if penalised:
+                solution = retune(search, solution, penalised, has_free, nulls)
         # Wider variances must not pass for less noise, so the dispersion is judged before them.
         penalty = (solution.penalised_deviance - self.solution.deviance) / self.scale
         if search and not (self.sandwich or any(placed.block.term.groups for placed in blocks)):

@@ -254,50 +254,63 @@ class CoreResults(Immutable):
         own = {self._parameters[0][-1]: FISHER} if self._statistics.rho_error else {}
         return self.model.family.scales | own
 
-    def _through_scales(self, part: str, values: Floats) -> dict[str, float]:
+    def _through_scales(self, part: str, values: Floats) -> Floats:
         """Apply the `inverse` or `slope` of each parameter's scale."""
         scales, pairs = self._scales, zip(self._parameters[0], values, strict=True)
-        return {
-            name: float(getattr(scales.get(name, IDENTITY), part)(value)) for name, value in pairs
-        }
+        return np.array([getattr(scales.get(name, IDENTITY), part)(x) for name, x in pairs], float)
 
     @property
     def _root(self) -> Floats:
         _, estimates, root = self._parameters
-        return np.array(list(self._through_scales("slope", estimates).values()))[:, None] * root
+        return self._through_scales("slope", estimates)[:, None] * root
 
     @property
-    def _estimates(self) -> dict[str, float]:
+    def _estimates(self) -> Floats:
         return self._through_scales("inverse", self._parameters[1])
+
+    @property
+    def _errors(self) -> Floats:
+        return np.linalg.norm(self._root, axis=1)
+
+    @property
+    def _ratios(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
+            return self._estimates / self._errors
+
+    @property
+    def _chances(self) -> Floats:
+        below, df, own = -np.abs(self._ratios), self._posterior.df, self._scales
+        tested = [self._statistics.testable and name not in own for name in self._parameters[0]]
+        return np.where(tested, 2 * (ndtr(below) if np.isinf(df) else stdtr(df, below)), np.nan)
+
+    def _limits(self, alpha: float) -> list[Floats]:
+        _, estimates, root = self._parameters
+        reach = critical_value(alpha, self._posterior.df) * np.linalg.norm(root, axis=1)
+        return [self._through_scales("inverse", estimates + sign * reach) for sign in (-1, 1)]
 
     @property
     def params(self) -> pd.Series:
         """The parametric terms' coefficients in the data's units, and the family's parameters."""
-        return pd.Series(self._estimates, dtype=float)
+        return pd.Series(self._estimates, self._parameters[0])
 
     @property
     def bse(self) -> pd.Series:
         """The standard errors of `params`."""
-        return pd.Series(np.linalg.norm(self._root, axis=1), self._parameters[0])
+        return pd.Series(self._errors, self._parameters[0])
 
     @property
     def tvalues(self) -> pd.Series:
         """The ratios of `params` to their standard errors."""
-        return self.params / self.bse
+        return pd.Series(self._ratios, self._parameters[0])
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of `params`; from Student's t if the dispersion is estimated."""
-        below, df = -self.tvalues.abs(), self._posterior.df
-        below[below.index.isin(self._scales) | (not self._statistics.testable)] = np.nan
-        return 2 * (ndtr(below) if np.isinf(df) else stdtr(df, below))
+        return pd.Series(self._chances, self._parameters[0])
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the lower (column 0) and upper (column 1) confidence limits of `params`."""
-        _, estimates, root = self._parameters
-        reach = critical_value(alpha, self._posterior.df) * np.linalg.norm(root, axis=1)
-        limits = (self._through_scales("inverse", estimates + sign * reach) for sign in (-1, 1))
-        return pd.DataFrame(dict(enumerate(limits)), dtype=float)
+        return pd.DataFrame(np.transpose(self._limits(alpha)), self._parameters[0])
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance matrix of `params`."""

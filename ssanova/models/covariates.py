@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ssanova.archive import archived
-from ssanova.arrays import Array, Floats
+from ssanova.arrays import Array, Floats, Indices
 from ssanova.design.encoder import Encoder
 from ssanova.frame.coding import Coding, Labels
 from ssanova.frame.columns import Values
@@ -78,7 +78,8 @@ class Covariates:
         if self.is_labels(name):
             quartiles = np.full(3, np.bincount(values, frequency).argmax(), dtype=float)
         elif frequency is None:
-            quartiles = np.quantile(values, shares, method="averaged_inverted_cdf")
+            ordered, places = np.sort(values), shares * len(values)  # faster than np.quantile
+            quartiles = (ordered[np.ceil(places).astype(int) - 1] + ordered[places.astype(int)]) / 2
         else:  # averaging across a tie makes a weighted row the same as repeated rows
             sides = [shares - 1e-12, shares + 1e-12]
             quartiles = np.quantile(values, sides, method="inverted_cdf", weights=frequency).mean(
@@ -139,9 +140,10 @@ class Covariates:
         return self.coding(name).decode(self._observed(name)[self.rug_rows])
 
     @property
-    def rug_rows(self) -> slice:
-        """The rows that a figure shows."""
-        return slice(None, None, -(-len(self.model._binding.points.index) // _RUG_POINTS))
+    def rug_rows(self) -> Indices:
+        """The rows that a figure shows. Every k-th row would keep in step with repeated visits."""
+        rows = len(self.model._binding.points.index)
+        return np.sort(np.random.default_rng(0).choice(rows, min(rows, _RUG_POINTS), replace=False))
 
     def remember(self, terms: Sequence[Sequence[str]]) -> None:
         """Compute what grids and figures may ask for, given each term's variables."""

@@ -14,6 +14,7 @@ from ssanova.errors import ConvergenceWarning, DataError, SSANOVAError, check_al
 from ssanova.fitting import engine, outer
 from ssanova.fitting.newton import Status
 from ssanova.fitting.passes import Passes
+from ssanova.fitting.refinement import refine
 from ssanova.formula.update import substitute_dots
 from ssanova.frame.columns import label_text, read_labels
 from ssanova.inference.significance import Tester
@@ -74,10 +75,10 @@ def _refit(
     unset = replace(binding.problem, y=problem.y, encoded=problem.encoded)
     vars(model)["_binding"] = replace(binding, problem=unset, sample=sample, points=points)
     try:
-        redone = outer.knobs_of(unset)  # orders, lengths and correlations are chosen afresh
-        result = (
-            model._solve(fit._tuning) if redone else engine.refit(passes, fit._tuning, fit._fit)
-        )
+        if outer.knobs_of(unset):  # orders, lengths and correlations are chosen afresh
+            result = model._solve(fit._tuning)
+        else:
+            result = refine(engine.refit(passes, fit._tuning, fit._fit))
     except SSANOVAError:
         return None
     if result.status is not Status.CONVERGED:
@@ -128,9 +129,8 @@ class Bootstrap:
 
 def _parameters_and_edf(fit: "SSANOVAResults") -> dict[str, float]:
     smooth = {placed.term_label for placed in fit._fit.solution.layout.penalised}
-    return fit._estimates | {
-        f"edf of {k}": edf for k, edf in fit._statistics.edf.items() if k in smooth
-    }
+    edf = {f"edf of {term}": edf for term, edf in fit._statistics.edf.items() if term in smooth}
+    return dict(zip(fit._parameters[0], fit._estimates.tolist(), strict=True)) | edf
 
 
 def _as_series(value: Any) -> pd.Series:

@@ -26,18 +26,19 @@ def summarise(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> Summar
 
 def parameter_table(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> pd.DataFrame:
     """Return the parameters, their errors, their tests and their intervals."""
-    family, limits, pvalues = fit.model.family, fit.conf_int(alpha), fit.pvalues
+    family, (lower, upper), pvalues = fit.model.family, fit._limits(alpha), fit._chances
     letter = "z" if np.isinf(fit._posterior.df) else "t"
-    table = pd.DataFrame(
-        {
-            "coef": fit.params,
-            "std err": fit.bse,
-            letter: fit.tvalues.where(pvalues.notna()),
-            f"P>|{letter}|": pvalues,
-            f"[{alpha / 2:g}": limits[0],
-            f"{1 - alpha / 2:g}]": limits[1],
-        }
-    ).rename_axis("conditional parameter" if "conditional" in family.units else "parameter")
+    known = {
+        "coef": fit._estimates,
+        "std err": fit._errors,
+        letter: np.where(np.isnan(pvalues), np.nan, fit._ratios),
+        f"P>|{letter}|": pvalues,
+        f"[{alpha / 2:g}": lower,
+        f"{1 - alpha / 2:g}]": upper,
+    }
+    heading = "conditional parameter" if "conditional" in family.units else "parameter"
+    index = pd.Index(fit._parameters[0], name=heading)
+    table = pd.DataFrame(np.transpose(list(known.values())), index, list(known))
     if not exponentiate:
         return table
     if not family.units:
@@ -92,5 +93,5 @@ def _notes(fit: "SSANOVAResults") -> Iterator[str]:
         yield f"Each row is an average over a region of {' and '.join(over.variables)}."
     if basis := fit._tuning.basis:
         yield basis.describe()
-    if fit.params.isna().any():
+    if np.isnan(fit._estimates).any():
         yield "A blank coefficient depends on a combination of levels that has no data."

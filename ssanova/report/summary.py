@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from math import floor, isfinite, log10
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ssanova.report import markup
@@ -15,9 +15,9 @@ from ssanova.report.panels import show
 
 def significant(value: float, digits: int = 4) -> str:
     """Round to significant digits, in fixed notation unless that is unwieldy."""
-    if value == 0 or not np.isfinite(value):
+    if value == 0 or not isfinite(value):
         return f"{value:g}"
-    magnitude = int(np.floor(np.log10(abs(value))))
+    magnitude = floor(log10(abs(value)))
     if not -4 <= magnitude < 9:
         return f"{value:.{digits - 1}e}"
     return f"{value:.{max(digits - 1 - magnitude, 0)}f}"
@@ -46,23 +46,21 @@ _HEADINGS = {
 }
 
 
-def _cells(column: pd.Series) -> list[str]:
-    spell: Any = _FORMATS.get(str(column.name), significant) if column.dtype.kind == "f" else show
-    return ["" if pd.isna(value) else spell(value) for value in column]
+def _cells(name: str, values: Any) -> list[str]:
+    spell: Any = _FORMATS.get(name, significant) if values.dtype.kind == "f" else show
+    return ["" if pd.isna(value) else spell(value) for value in values.tolist()]
 
 
 def sheet_of(table: pd.DataFrame) -> Sheet:
     """Round a table. Its index is shown, unless it only counts the rows."""
-    columns = [column for _, column in table.items()]
-    if table.index.name or not isinstance(table.index, pd.RangeIndex):
-        levels = table.index.to_frame(index=False).astype(object)
-        columns[:0] = [
-            c.rename(name or "")
-            for (_, c), name in zip(levels.items(), table.index.names, strict=True)
-        ]
-    header = [_HEADINGS.get(str(column.name), str(column.name)) for column in columns]
-    alignment = "".join("r" if column.dtype.kind in "fiu" else "l" for column in columns)
-    return Sheet(header, list(zip(*map(_cells, columns), strict=True)), alignment)
+    index, columns = table.index, list[tuple[str, Any]]()
+    if index.name or not isinstance(index, pd.RangeIndex):
+        levels = map(index.get_level_values, range(index.nlevels))
+        columns += [(str(level.name or ""), level.to_numpy(object)) for level in levels]
+    columns += [(str(name), column) for name, column in table.items()]
+    header = [_HEADINGS.get(name, name) for name, _ in columns]
+    alignment = "".join("r" if values.dtype.kind in "fiu" else "l" for _, values in columns)
+    return Sheet(header, list(zip(*(_cells(*each) for each in columns), strict=True)), alignment)
 
 
 def fact_text(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Tables laid out as journals print them, with each interval beside its estimate."""
 
 from collections.abc import Mapping, Sequence
+from math import floor, isfinite, isnan, log10
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,12 @@ Model = tuple[pd.DataFrame, pd.DataFrame, Mapping[str, float]]  # parameters, te
 
 def _with_interval(value: float, lower: float, upper: float) -> str:
     """Round all three to the places that show the interval's width to two or three digits."""
-    if np.isnan(value):
+    if isnan(value):
         return ""
     if lower == upper:
         return f"{value:g} (reference)"
     width = min(upper - lower, 10 * abs(value) or np.inf)
-    places = 1 - int(np.floor(np.log10(width / 2))) if np.isfinite(width) else 99
+    places = 1 - floor(log10(width / 2)) if isfinite(width) else 99
     plain = -6 < places < 7 and max(-lower, upper) < 1e9
     texts = [
         f"{x:.{max(places, 0)}f}" if plain else significant(x, 3) for x in (value, lower, upper)
@@ -39,7 +40,7 @@ def estimate_table(estimate: Estimate, alpha: float, simultaneous: bool, caption
         if varying
         else np.array([[i] for i in frame.index], dtype=object)
     )
-    numbers = frame[["mean", "mean_ci_lower", "mean_ci_upper"]].to_numpy()
+    numbers = frame[["mean", "mean_ci_lower", "mean_ci_upper"]].to_numpy().tolist()
     rows = [
         [*map(show, key), _with_interval(*each)] for key, each in zip(keys, numbers, strict=True)
     ]

@@ -52,7 +52,9 @@ def gram(
     kernels = term_kernels(bound, binder.encoded, np.full(count, 1 / count), {})
     kernel = FormulaKernel(tuple(kernels), np.ones(len(kernels)))
     if new is None:
-        return pd.DataFrame(kernel.gram(binder.encoded, count), table.index, table.index)
+        return pd.DataFrame(
+            kernel.gram(binder.encoded, count), table.index, table.index, copy=False
+        )
     codings = {name: learn_coding(sample.columns[name]) for name in names}
     encoder, other = Encoder(binder.variables, codings, context), Table(new)
     encoded, complete = encoder.encode(
@@ -61,4 +63,4 @@ def gram(
     if not complete.all() or not len(complete):
         raise DataError("The new table must have rows, and no missing values.")
     points = kernel.points(encoded, len(complete)), kernel.points(binder.encoded, count)
-    return pd.DataFrame(kernel.matrix(*points), other.index, table.index)
+    return pd.DataFrame(kernel.matrix(*points), other.index, table.index, copy=False)
