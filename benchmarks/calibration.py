@@ -104,10 +104,8 @@ def robust(rng, design, rows):
         data["g"] = np.array(list("abc"))[cluster % 3]
         f = f + 0.5 * rng.normal(size=40)[cluster]
     else:
-        data["g"], options = (
-            rng.choice(list("abc"), rows),
-            {"sampling_weights": rng.lognormal(0, 0.7, rows)},
-        )
+        data["g"] = rng.choice(list("abc"), rows)
+        options = {"sampling_weights": rng.lognormal(0, 0.7, rows)}
     fit = ss.SSANOVA(
         FORMULA + " + g", data.assign(y=respond(rng, family, f)), family, **options
     ).fit()

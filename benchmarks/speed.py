@@ -49,10 +49,8 @@ def two_eyes():
 def count_workload(family, rows, make=speed_workload):
     """Return the Gaussian workload's covariates, with its truth rescaled to a log mean."""
     formula, _, data = make("gaussian", rows)
-    rng, truth = (
-        np.random.default_rng(3),
-        1 + 0.6 * (data.truth - data.truth.mean()) / data.truth.std(),
-    )
+    rng = np.random.default_rng(3)
+    truth = 1 + 0.6 * (data.truth - data.truth.mean()) / data.truth.std()
     means = np.exp(truth) * (rng.gamma(3, 1 / 3, rows) if family == "negative_binomial" else 1)
     return Problem(formula, family, data.assign(truth=truth, y=rng.poisson(means)))
 

@@ -147,16 +147,15 @@ class SSANOVAClassifier(ClassifierMixin, _Estimator):
         df_cost: float = 1.0,
         smoothing: Any = None,
     ) -> None:
-        self.formula, self.method, self.df_cost, self.smoothing = (
-            formula,
-            method,
-            df_cost,
-            smoothing,
-        )
+        self.formula = formula
+        self.method = method
+        self.df_cost = df_cost
+        self.smoothing = smoothing
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Sample weights count as repeated rows."""
-        y, columns = validate_data(self, y=y), self._columns(X, reset=True)
+        y = validate_data(self, y=y)
+        columns = self._columns(X, reset=True)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.asarray(1 if sample_weight is None else sample_weight)

@@ -132,10 +132,8 @@ def test_decisions_are_drawn_over_one_covariate_or_two(table):
 def test_the_l1_path_solves_its_linear_programme():
     data = plane(80)[0]
     x, signs = data.drop(columns="y").to_numpy(), 2 * data.y.to_numpy() - 1
-    costs, signed = (
-        np.where(signs > 0, 2, 1) / 80,
-        signs[:, None] * np.column_stack([np.ones(80), x, -x]),
-    )
+    costs = np.where(signs > 0, 2, 1) / 80
+    signed = signs[:, None] * np.column_stack([np.ones(80), x, -x])
     path = ss.L1SVM("y ~ .", data, costs={1: 2}, standardize=False).fit().path
     for penalty, row in path[::2].iterrows():
         bounds = [(None, None)] + [(0, None)] * 120
@@ -202,10 +200,8 @@ def test_gradient_learning_minimises_its_objective():
             + 0.01 * flat[1:] @ flat[1:]
         )
 
-    found, fit = (
-        minimize(objective, np.zeros(43), tol=1e-9).x,
-        ss.GradientLearning("y ~ .", data.assign(one=1)).fit(penalty=0.01),
-    )
+    found = minimize(objective, np.zeros(43), tol=1e-9).x
+    fit = ss.GradientLearning("y ~ .", data.assign(one=1)).fit(penalty=0.01)
     beta = found[1:].reshape(14, 3)
     np.testing.assert_allclose(
         fit.importance[["x0", "x1", "one"]], [*np.linalg.norm(beta[:, 1:], axis=0), 0], atol=1e-3

@@ -92,10 +92,8 @@ def test_every_layout_gives_the_same_fit():
 
 def test_new_objects_are_placed_without_moving_the_others():
     table = exact(14)[0]
-    fit, new = (
-        ss.RKE(table.iloc[:12, :12]).fit(penalty=1, tolerance=1e-7),
-        table.iloc[12:, :12].copy(),
-    )
+    fit = ss.RKE(table.iloc[:12, :12]).fit(penalty=1, tolerance=1e-7)
+    new = table.iloc[12:, :12].copy()
     placed = fit.embed(new + 2, outside=True)
     np.testing.assert_allclose(placed.outside, 2, atol=1e-3)
     np.testing.assert_allclose(
@@ -133,10 +131,8 @@ def test_kernels_enter_both_kinds_of_model(source):
     )
     data = pd.DataFrame({"id": np.arange(90), "x": rng.uniform(size=90)})
     data["y"] = points[:, 0] + 3 * np.sin(6 * data.x) + rng.normal(0, 0.2, 90)
-    options, test = (
-        {"data": data[:70], "context": {"K": gram}},
-        data[70:].assign(x=data.x.clip(0.05, 0.95)),
-    )
+    options = {"data": data[:70], "context": {"K": gram}}
+    test = data[70:].assign(x=data.x.clip(0.05, 0.95))
     assert (
         np.std(ss.SSANOVA("y ~ kernel(id, K) + s(x)", **options).fit().predict(test) - test.y) < 0.5
     )

@@ -255,10 +255,8 @@ def test_a_level_with_no_counts():
 
 def test_counts_with_no_overdispersion_give_the_poisson_fit():
     data = DATA.assign(spread=np.random.default_rng(0).binomial(8, 0.2 + 0.5 * DATA.x))
-    result, poisson = (
-        model("negative_binomial", data).fit(),
-        model("poisson", data.assign(count=data.spread)).fit(),
-    )
+    result = model("negative_binomial", data).fit()
+    poisson = model("poisson", data.assign(count=data.spread)).fit()
     assert result.converged
     assert result.params["alpha"] < 1e-4
     np.testing.assert_allclose(result.fittedvalues, poisson.fittedvalues, rtol=2e-3)

@@ -256,10 +256,8 @@ def test_a_quintic_finds_the_deep_minimum_on_skewed_data(seed):
 
 
 def test_draws_across_a_gap_have_the_covariance_of_the_process():
-    data, new = (
-        field(80).query("x + w < 0.9 or x + w > 1.7"),
-        {"x": np.linspace(0.3, 0.9, 13), "w": 0.6},
-    )
+    data = field(80).query("x + w < 0.9 or x + w > 1.7")
+    new = {"x": np.linspace(0.3, 0.9, 13), "w": 0.6}
     result = fit("y ~ matern(x, w, length=0.3, scale=False)", data, smoothing=0.1, scale=0.1)
     kernel = sk.ConstantKernel(1e5) + sk.Matern(0.3, nu=2.5)
     peer = GaussianProcessRegressor(kernel, alpha=0.1, optimizer=None).fit(data[["x", "w"]], data.y)

@@ -47,10 +47,8 @@ def test_the_screen_finds_the_highest_scores(seed):
 @pytest.mark.parametrize(("method", "cost"), [("gacv", 2), ("bgacv", np.log(800))])
 def test_the_first_step_is_optimal_over_every_pattern_and_scored_by_the_formula(method, cost):
     data = three_patterns()[0]
-    fit, whole = (
-        ss.PatternSearch("y ~ .", data, order=7).fit(method, prune=None),
-        all_patterns(data, 7),
-    )
+    fit = ss.PatternSearch("y ~ .", data, order=7).fit(method, prune=None)
+    whole = all_patterns(data, 7)
     y = data.y.to_numpy()
     assert fit.path.index[0] == pytest.approx(abs(whole.T @ (y - y.mean())).max() / 800, rel=1e-4)
     for (penalty, row), score in zip(fit.path.iterrows(), fit.tuning.criterion, strict=True):

@@ -15,10 +15,8 @@ DATA = family_table().assign(site=lambda d: d.unit // 7, weight=lambda d: 1 + d.
 
 def test_clusters_equal_statsmodels():
     options = {"cov_type": "cluster", "cov_kwds": {"groups": DATA.site}, "use_t": True}
-    ours, theirs = (
-        fit("normal ~ lin(x) + g", DATA, clusters="site"),
-        smf.ols("normal ~ g + x", DATA).fit(**options),
-    )
+    ours = fit("normal ~ lin(x) + g", DATA, clusters="site")
+    theirs = smf.ols("normal ~ g + x", DATA).fit(**options)
     np.testing.assert_allclose(ours.conf_int().iloc[[0, 2, 1]], theirs.conf_int())
     assert ours.anova().pvalue["g"] == pytest.approx(theirs.pvalues["g[T.b]"])
     ours = fit("spread ~ lin(x)", DATA, "poisson", clusters=DATA.site.astype(str) + "s")

@@ -76,10 +76,8 @@ def test_row_order_and_units_do_not_matter(name):
 @every_model
 def test_a_weighted_row_is_its_repeats(name):
     data, counts = sample(name, 120), np.random.default_rng(1).integers(0, 4, 120)
-    weighted, repeated = (
-        select(name, data, freq_weights=counts),
-        data.loc[data.index.repeat(counts)],
-    )
+    weighted = select(name, data, freq_weights=counts)
+    repeated = data.loc[data.index.repeat(counts)]
     other = select(name, repeated)
     assert weighted.selected == other.selected
     np.testing.assert_allclose(weighted.predict(repeated), other.fittedvalues, atol=1e-3)

@@ -113,10 +113,8 @@ def test_the_path_equals_libsvm(case):
     elif case == "grid":
         data = (3 * data).round().assign(y=data.y)
     model = ss.SVM(formula, data, **options)
-    path, gram = (
-        model.fit(penalty=0.01).path,
-        ss.gram(formula[4:], data.drop(columns="y")).to_numpy(),
-    )
+    path = model.fit(penalty=0.01).path
+    gram = ss.gram(formula[4:], data.drop(columns="y")).to_numpy()
     weights = np.where(data.y, 2.7, 1) if options else None
     for penalty in [
         1e3,
@@ -203,10 +201,8 @@ def test_the_bayes_rule_is_found_where_no_class_has_a_majority():
 def test_a_table_of_costs_gives_its_bayes_rule():
     costs = pd.DataFrame([[0, 1, 1], [2.5, 0, 2.5], [1, 1, 0]])
     (new, truth), data = no_majority(5000, 1), no_majority(1000)[0]
-    calls, risks = (
-        ss.SVM("y ~ rbf(x0)", data, costs=costs).fit().predict(new),
-        truth @ costs.to_numpy(),
-    )
+    calls = ss.SVM("y ~ rbf(x0)", data, costs=costs).fit().predict(new)
+    risks = truth @ costs.to_numpy()
     assert (calls == risks.argmin(axis=1)).mean() > 0.9 > (calls == truth.argmax(axis=1)).mean()
 
 

@@ -36,10 +36,8 @@ def test_labels_stay_text(tables):
 def test_latex_rows_fit_their_columns(tables):
     for each in tables:
         for tabular in each.as_latex().split(r"\begin{tabular}{")[1:]:
-            columns, rows = (
-                tabular.index("}"),
-                [r for r in tabular.splitlines() if r.endswith(r"\\")],
-            )
+            columns = tabular.index("}")
+            rows = [r for r in tabular.splitlines() if r.endswith(r"\\")]
             assert {row.count(" & ") + 1 for row in rows} == {columns}
 
 

@@ -12,7 +12,9 @@ from ssanova.jit import compiler
 
 Runs = tuple[Array, Floats, Array, Array]  # starts, runs, offsets, lengths
 
-_ONE, _TWO, _THREE = np.uint64(1), np.uint64(2), np.uint64(3)
+_ONE = np.uint64(1)
+_TWO = np.uint64(2)
+_THREE = np.uint64(3)
 _kernel = compiler("contract")
 
 
@@ -77,7 +79,8 @@ def locate(
         own, at = start[i], 20 * start[i]
         extra = np.uint64(at + 16)
         t = (position[i] - table[extra]) * table[extra + _ONE]
-        start[i], position[i] = np.int32(table[extra + _TWO]), own - 1 + t
+        start[i] = np.int32(table[extra + _TWO])
+        position[i] = own - 1 + t
         for power, factor in enumerate((1.0, t, t * t, t * t * t)):
             _add_run(flat, 4 * i, factor, table, at + 4 * power)
     return position
@@ -151,7 +154,8 @@ def add_products(
             corner, stride, share = corners[a, b], strides[a, b], 0.5 if same and a == b else 1.0
             if lengths[a] == 4:
                 for i in range(len(weights)):
-                    at, weight = corner + start[i] * stride + other_start[i], share * weights[i]
+                    at = corner + start[i] * stride + other_start[i]
+                    weight = share * weights[i]
                     entries = (
                         weight * run[i, 0],
                         weight * run[i, 1],
@@ -178,10 +182,8 @@ def quadratic(matrix: Floats, left: Runs, right: Runs, symmetric: bool) -> Float
         other_start, rows[:] = other_starts[b], 0
         for a in range(b + 1 if symmetric else len(starts)):
             start, run = starts[a], runs[a]
-            corner, share = (
-                offsets[a] * stride + other_offsets[b],
-                2.0 if symmetric and a < b else 1.0,
-            )
+            corner = offsets[a] * stride + other_offsets[b]
+            share = 2.0 if symmetric and a < b else 1.0
             for i in range(len(result)):
                 at = corner + start[i] * stride + other_start[i]
                 for j in range(lengths[a]):

@@ -106,7 +106,9 @@ class Design:
         given: Mapping[Term, TermDesign] | None = None,
     ) -> None:
         self.sizes, self.ranks, self.nesting, self.given = sizes, ranks, nesting, given or {}
-        self.size, self.terms, self.blocks = 0, list[TermDesign](), list[Block]()
+        self.size = 0
+        self.terms = list[TermDesign]()
+        self.blocks = list[Block]()
         for term in sorted(terms, key=nesting.holds) if nesting else terms:
             self._add(
                 self.given.get(term) or lay_out_term(term, self._bases(term), ranks, self.size)
@@ -191,7 +193,8 @@ def largest_products(spectra: Sequence[Floats], count: int) -> tuple[Indices, Fl
         count >= len(spectra[0]) or spectra[0][count] < 0.9999 * spectra[0][count - 1]
     ):
         return np.arange(len(spectra[0][:count]))[None], spectra[0][:count]  # already in order
-    index, products = np.zeros((0, 1), dtype=np.intp), np.ones(1)
+    index = np.zeros((0, 1), dtype=np.intp)
+    products = np.ones(1)
     for spectrum in spectra:
         crossed = (products[:, None] * spectrum).ravel()
         order = np.argsort(-crossed, kind="stable")

@@ -155,7 +155,8 @@ class LevelCoordinates(Coordinates):
         return self._dense.empty_half()
 
     def rows(self, encoded: Encoded, count: int) -> LevelRows:
-        dense, own = self._dense.rows(encoded, count), self._features.rows(encoded, count)
+        dense = self._dense.rows(encoded, count)
+        own = self._features.rows(encoded, count)
         columns, places = np.empty((2, *own.matrix.shape), dtype=np.intp)
         positions, offset = dense.positions | own.positions, 0
         for term, span in zip(self._terms, self._spans, strict=True):

@@ -45,7 +45,8 @@ def polygon_nodes(rings: list[Floats], side: int, label: str) -> tuple[Floats, f
     areas = (right - left) * thickness
     if not areas.sum() > 1e-9 * np.ptp(np.concatenate(rings), axis=0).prod():
         raise DataError(f"The polygon {label!r} has no area.")
-    shares, middles = areas / areas.sum(), np.column_stack([(left + right) / 2, heights])
+    shares = areas / areas.sum()
+    middles = np.column_stack([(left + right) / 2, heights])
     mean = shares @ middles
     covariance = (middles - mean).T @ ((middles - mean) * shares[:, None])
     covariance[0, 0] += shares @ (right - left) ** 2 / 12
@@ -63,7 +64,8 @@ def polygon_nodes(rings: list[Floats], side: int, label: str) -> tuple[Floats, f
 
 def _chords(rings: list[Floats]) -> tuple[Floats, Floats, Floats, Floats]:
     """Cut the shape by level lines, from the bottom up; return the ends, heights and weights."""
-    starts, stops = np.concatenate(rings), np.concatenate([np.roll(r, -1, axis=0) for r in rings])
+    starts = np.concatenate(rings)
+    stops = np.concatenate([np.roll(r, -1, axis=0) for r in rings])
     corners = np.unique(starts[:, 1])
     # Between corners the width is linear in the height, and two lines integrate it exactly.
     even = np.linspace(corners[0], corners[-1], _LINES)

@@ -99,7 +99,8 @@ def represent(term: Term, encoded: Encoded, rows: Indices, order: Indices) -> Te
         basis.features(basis.local(*each), len(basis.variances))
         for basis, each in zip(bases, chosen, strict=True)
     )
-    counts, parts = tuple(map(len, chosen)), tuple(each.parts for each in term.subspaces)
+    counts = tuple(map(len, chosen))
+    parts = tuple(each.parts for each in term.subspaces)
     raw = ProductBasis(bases, counts, parts, anchors, np.empty((0, 0)), np.empty(0))
     return _whitened(term, raw, encoded, rows, order[:: -(-len(order) // _SAMPLE)])
 
@@ -114,13 +115,15 @@ def _whitened(
     )
     rotations, blocks, first = [], [], 1
     for subspace, (gram,), (values,) in zip(term.subspaces, at_rows, at_sample, strict=True):
-        rotation, variances = np.eye(len(values)), np.mean(values**2, axis=1)
+        rotation = np.eye(len(values))
+        variances = np.mean(values**2, axis=1)
         if subspace.penalised:
             whitening = whitener(gram)
             if not whitening.size:
                 raise SSANOVAError(f"The representers are too few to span any of {subspace.label}.")
             variances, axes = principal_axes(values.T @ whitening, len(rows))
-            rotation, variances = whitening @ axes, np.maximum(variances / values.shape[1], 1e-40)
+            rotation = whitening @ axes
+            variances = np.maximum(variances / values.shape[1], 1e-40)
         index = first + np.arange(len(variances))
         blocks.append(Block(term, subspace, slice(first - 1, index[-1]), index[None], variances))
         rotations.append(rotation)

@@ -69,7 +69,8 @@ class ProductRotation(Rotation):
 
     def __init__(self, term: TermDesign) -> None:
         *others, last = by_width(term)
-        self._stride, self._reach = own_stride(term), _leading_reach(term)
+        self._stride = own_stride(term)
+        self._reach = _leading_reach(term)
         self._leading = reduce(
             khatri_rao, (term.bases[k].rotation[:, term.index[k]] for k in others)
         )
@@ -94,7 +95,9 @@ class ProductRotation(Rotation):
         return result
 
     def contract_own(self, stored: Floats) -> Floats:
-        count, size, stride = len(self._leading), len(self._last), self._stride
+        count = len(self._leading)
+        size = len(self._last)
+        stride = self._stride
         strides = stored.itemsize * np.array([size * stride, size, stride, 1])
         blocks = as_strided(stored, (count, count, size, size), strides)
         apart = np.arange(count) - np.arange(count)[:, None]

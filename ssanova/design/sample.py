@@ -50,7 +50,8 @@ class Sample:
 
         Sampling weights are scaled to sum to Kish's effective sample size.
         """
-        counts, sampling = self.weights.get("freq_weights"), self.weights.get("sampling_weights")
+        counts = self.weights.get("freq_weights")
+        sampling = self.weights.get("sampling_weights")
         if sampling is None:
             return counts
         if self.sampling_scale:
@@ -141,7 +142,8 @@ def read_sample(
     keep = np.ones(len(table.index), dtype=bool)
     for name in filter(counts.__getitem__, counts):
         keep &= ~absent[name]
-    complete, clusters = int(np.count_nonzero(keep)), given.pop("clusters", None)
+    complete = int(np.count_nonzero(keep))
+    clusters = given.pop("clusters", None)
     sample = Sample(columns, given, clusters, table.index, np.ones(len(keep), dtype=bool))
     for values in given.values():
         keep &= values > 0

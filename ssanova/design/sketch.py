@@ -37,7 +37,8 @@ class Sketch:
         inner = np.array(weights)
         inner[ends] = 0
         nodes, masses = (_along_a_line if len(points) == 1 else _in_space)(points, inner)
-        nodes, masses = np.hstack([points[:, ends], nodes]), np.append(weights[ends], masses)
+        nodes = np.hstack([points[:, ends], nodes])
+        masses = np.append(weights[ends], masses)
         return cls(nodes[:, masses > 0], masses[masses > 0], False)
 
     def __add__(self, other: "Sketch") -> "Sketch":

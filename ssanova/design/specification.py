@@ -164,7 +164,8 @@ class Binder:
             if factor.keyword in RANDOM_BASES:
                 choices.append([self._random(factor)])
             elif factor.by and is_labelled(self._covariate(factor.by, "")):
-                group, smooth = Factor("", (factor.by,)), replace(factor, by=None)
+                group = Factor("", (factor.by,))
+                smooth = replace(factor, by=None)
                 choices.append([(group,), (smooth,), (group, smooth)])
             else:
                 choices.append([(factor,)])
@@ -190,7 +191,8 @@ class Binder:
         return space, *(Multiplier(cast(Linear, line)) for line in lines)
 
     def _lines(self, columns: Sequence[Expression]) -> Lines:
-        coding, values = Numbers(), [self.sample.columns[each.names[0]] for each in columns]
+        coding = Numbers()
+        values = [self.sample.columns[each.names[0]] for each in columns]
         checks = np.ravel(np.isfinite(values).all(axis=1))
         for each, own, finite in zip(columns, values, checks, strict=True):
             self.variables[each.text] = Variable(each, each.names, coding)

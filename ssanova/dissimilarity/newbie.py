@@ -18,7 +18,8 @@ def place(anchors: Floats, squares: Floats) -> tuple[Floats, float]:
     unit = float(np.mean((anchors - centre) ** 2)) ** 0.5
     scaled, (count, rank) = (anchors - centre) / unit, anchors.shape
     targets = squares / unit**2 - (scaled**2).sum(axis=1)
-    fit, errors = np.column_stack([-2 * scaled, np.ones(count)]), -sparse.eye(count)
+    fit = np.column_stack([-2 * scaled, np.ones(count)])
+    errors = -sparse.eye(count)
     # The variables are z, c and each error's size. The cone holds (c + 1, 2 z, c - 1).
     last = np.eye(rank + 1)[[rank]]
     cone = -np.vstack([last, 2 * np.eye(rank, rank + 1), last])
@@ -28,10 +29,12 @@ def place(anchors: Floats, squares: Floats) -> tuple[Floats, float]:
         [sparse.coo_matrix(cone), None],
     ]
     limits = np.concatenate([targets, -targets, [1], np.zeros(rank), [-1]])
-    costs, settings = np.repeat([0.0, 1.0], [rank + 1, count]), clarabel.DefaultSettings()
+    costs = np.repeat([0.0, 1.0], [rank + 1, count])
+    settings = clarabel.DefaultSettings()
     settings.verbose = False
     cones = [clarabel.NonnegativeConeT(2 * count), clarabel.SecondOrderConeT(rank + 2)]
-    flat, constraints = sparse.csc_matrix((len(costs),) * 2), sparse.bmat(blocks, format="csc")
+    flat = sparse.csc_matrix((len(costs),) * 2)
+    constraints = sparse.bmat(blocks, format="csc")
     solution = clarabel.DefaultSolver(flat, costs, constraints, limits, cones, settings).solve()
     if "Solved" not in str(solution.status):
         warn(f"A new object was placed only roughly ({solution.status}).", ConvergenceWarning)

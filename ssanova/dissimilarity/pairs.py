@@ -43,7 +43,8 @@ class Pairs:
         from scipy.sparse import csgraph
 
         keys = self.first[order] * self.count + self.second[order]
-        distinct, ranks = order[np.unique(keys, return_index=True)[1]], order.argsort()
+        distinct = order[np.unique(keys, return_index=True)[1]]
+        ranks = order.argsort()
         places = self.first[distinct].astype(np.int32), self.second[distinct].astype(np.int32)
         graph = sparse.csr_array((ranks[distinct] + 1.0, places), shape=(self.count,) * 2)
         tree = np.zeros(len(order), dtype=bool)
@@ -135,7 +136,8 @@ def read_pairs(given: Any, squared: bool) -> tuple[pd.Index, Pairs]:
 
 def _as_square(frame: pd.DataFrame) -> pd.DataFrame | None:
     """Return the table with its columns in the order of its rows, or None if it is not square."""
-    rows, columns = texts_of(frame.index[: MOST_OBJECTS + 1]), texts_of(frame.columns)
+    rows = texts_of(frame.index[: MOST_OBJECTS + 1])
+    columns = texts_of(frame.columns)
     if len(frame) != len(columns):
         return None
     _check_count(len(frame))
@@ -155,7 +157,8 @@ def _as_square(frame: pd.DataFrame) -> pd.DataFrame | None:
 
 
 def _from_square(frame: pd.DataFrame, squared: bool) -> tuple[Any, ...]:
-    values, labels = numbers_of(frame, squared), frame.index.map(_trimmed).rename(None)
+    values = numbers_of(frame, squared)
+    labels = frame.index.map(_trimmed).rename(None)
     if (uneven := np.abs(values - values.T) > 1e-6 * np.maximum(values, values.T)).any():
         i, j = np.argwhere(uneven)[0]
         raise DataError(

@@ -176,10 +176,8 @@ class RKEResults(Immutable):
             frame = frame.set_axis(texts, axis=1)
         elif frame.shape[1] == 3 and (unlabelled or not set(texts) & set(texts_of(frame.columns))):
             codes, labels = pd.factorize(frame.iloc[:, 0])
-            known, values = (
-                self._positions(frame.iloc[:, 1]),
-                numbers_of(frame.iloc[:, 2:], squared)[:, 0],
-            )
+            known = self._positions(frame.iloc[:, 1])
+            values = numbers_of(frame.iloc[:, 2:], squared)[:, 0]
             own = ((codes == code) & ~np.isnan(values) for code in range(len(labels)))
             return labels, [(known[each], values[each]) for each in own]
         elif unlabelled:
@@ -187,7 +185,8 @@ class RKEResults(Immutable):
                 f"A row without labels needs a value for each of {len(texts):,} objects."
             )
         frame = with_row_labels(frame, texts)
-        known, values = self._positions(frame.columns), numbers_of(frame, squared)
+        known = self._positions(frame.columns)
+        values = numbers_of(frame, squared)
         return frame.index, [(known[~np.isnan(row)], row[~np.isnan(row)]) for row in values]
 
     def _positions(self, labels: Any) -> Indices:

@@ -78,7 +78,8 @@ class RKE(CheckedKeywords):
             As for `SSANOVA.fit`.
         """
         given, pairs = read_penalty(penalty), self._pairs
-        tolerance, seed = check_positive("tolerance", tolerance), check_whole("seed", seed)
+        tolerance = check_positive("tolerance", tolerance)
+        seed = check_whole("seed", seed)
         with working("Fitting", progress):
             if isinstance(given, float):
                 tuning, chosen = pd.DataFrame(columns=["criterion", "std_err"]), given
@@ -114,7 +115,8 @@ class RKE(CheckedKeywords):
             "Median error": error,
         }
         at_gap = dimension_at_gap((coordinates**2).sum(axis=0), 0.1 * pairs.count * error)
-        labels, dimension = list(map(plain_label, self.objects)), self.dimension or at_gap
+        labels = list(map(plain_label, self.objects))
+        dimension = self.dimension or at_gap
         table = NumberTable.of(tuning)
         return Configuration(
             labels, coordinates, dimension, at_gap, self.squared, facts, table, notes, not notes

@@ -48,7 +48,8 @@ class _Scaling:
         # Only a pair whose price is off its bounds has curvature, though the others may come to.
         links = pairs.graph(np.where(np.abs(prices) < pairs.weights, 4, 0.04) / width).tocsr()
         links, lead = links + links.T, points[:, :_JOINT_AXES]
-        degrees, near = links.sum(axis=1)[:, None], links @ points
+        degrees = links.sum(axis=1)[:, None]
+        near = links @ points
         spreads = links @ points**2 + (degrees * points - 2 * near) * points
         self._diagonal = (penalty + spreads.clip(0)) ** -0.5
         squares, cross = (lead[:, :, None] * each[:, None, :_JOINT_AXES] for each in (lead, near))
@@ -72,7 +73,8 @@ class Solver:
     """Solves at one penalty after another, each from the last solution."""
 
     def __init__(self, pairs: Pairs) -> None:
-        self._unit, self._weight = np.median(pairs.values[pairs.values > 0]), pairs.weights.mean()
+        self._unit = np.median(pairs.values[pairs.values > 0])
+        self._weight = pairs.weights.mean()
         scaled = pairs.values / self._unit, pairs.weights / self._weight
         self._pairs = Pairs(pairs.count, pairs.first, pairs.second, *scaled)
         self._points = np.random.default_rng(0).normal(size=(pairs.count, min(pairs.count, 6))) / 4

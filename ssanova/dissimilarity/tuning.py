@@ -19,7 +19,8 @@ _ROUGH = 5e-3
 
 class _Fold:
     def __init__(self, pairs: Pairs, held: Mask) -> None:
-        self.held, self._solver = pairs.keeping(held), Solver(pairs.keeping(~held))
+        self.held = pairs.keeping(held)
+        self._solver = Solver(pairs.keeping(~held))
         self._share = pairs.weights[~held].sum() / pairs.weights.sum()
 
     def errors(self, penalty: float) -> Floats:
@@ -42,7 +43,8 @@ def tune(pairs: Pairs, penalties: Floats | None, seed: int) -> tuple[pd.DataFram
     if not folds:  # a tree can be fitted exactly
         return pd.DataFrame(columns=["criterion", "std_err"]), float(tried[-1])
     weights = np.concatenate([fold.held.weights for fold in folds])
-    shares, errors = weights / weights.sum(), list[Floats]()
+    shares = weights / weights.sum()
+    errors = list[Floats]()
     negligible = 1e-3 * np.median(pairs.values)
     for penalty in tried.tolist():
         errors.append(np.concatenate(parallel_map(partial(_Fold.errors, penalty=penalty), folds)))

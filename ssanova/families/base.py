@@ -287,7 +287,8 @@ def resolve_family(family: Any) -> Family:
 
 def _from_statsmodels(family: Any) -> Family:
     counterparts = {kind.__name__: kind for kind in Family._known.values() if kind.link}
-    name, link = type(family).__name__, type(getattr(family, "link", None)).__name__
+    name = type(family).__name__
+    link = type(getattr(family, "link", None)).__name__
     check_choice("family", name, counterparts)
     if link.casefold() != counterparts[name].link.casefold():
         raise SSANOVAError(

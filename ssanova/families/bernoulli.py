@@ -66,7 +66,8 @@ class Bernoulli(Family):
         larger = 1 / (1 + odds)
         smaller = odds * larger
         deviance = 2 * (np.log1p(odds) + np.maximum(against, 0))
-        score, information = sign * np.where(wrong, larger, smaller), larger * smaller
+        score = sign * np.where(wrong, larger, smaller)
+        information = larger * smaller
         return Derivatives(deviance, score[None], information[None, None], np.count_nonzero(wrong))
 
     def quantities(self) -> dict[str, Quantity]:
@@ -116,10 +117,8 @@ class Binomial(Bernoulli):
         if len(responses) > 2:
             raise FormulaError("The binomial family takes cbind(successes, failures).")
         bound = copy(self)
-        bound.columns_given, (bound.response, values) = (
-            tuple(responses),
-            next(iter(responses.items())),
-        )
+        bound.columns_given = tuple(responses)
+        bound.response, values = next(iter(responses.items()))
         if len(responses) == 1:
             if not isinstance(values, np.ndarray) or (
                 (values % 1 == 0).all() and len(set(values)) < 3
@@ -143,7 +142,9 @@ class Binomial(Bernoulli):
         return self.response
 
     def derivatives(self, y: Array, eta: Floats) -> Derivatives:
-        p, q, excess = expit(eta[0]), expit(-eta[0]), np.log1p(np.exp(-np.abs(eta[0])))
+        p = expit(eta[0])
+        q = expit(-eta[0])
+        excess = np.log1p(np.exp(-np.abs(eta[0])))
         loss = excess + np.where(eta[0] > 0, 1 - y, -y) * eta[0]
         deviance = 2 * (loss + xlogy(y, y) + xlogy(1 - y, 1 - y))
         mistakes = np.count_nonzero(y != (eta[0] > 0))

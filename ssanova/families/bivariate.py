@@ -78,11 +78,9 @@ class BivariateBernoulli(JointBinary):
         )
 
     def quantities(self) -> dict[str, Quantity]:
-        names, (first, second), probability = (
-            self.responses,
-            self._bits.T,
-            self._outcomes.probability,
-        )
+        names = self.responses
+        first, second = self._bits.T
+        probability = self._outcomes.probability
         members = [0, 0] if self.shared else [0, 1]
         spelt = [
             [f"{name} = {text}" for text in labels.texts]

@@ -86,9 +86,12 @@ class NegativeBinomial(Poisson):
 
     def derivatives(self, y: Array, eta: Floats) -> Derivatives:
         shape, mean = self._shape(eta), np.exp(eta[0])
-        share, growth = shape / (shape + mean), np.log1p(mean / shape)
-        score, information = np.empty(eta.shape), np.zeros((len(eta), *eta.shape))
-        score[0], information[0, 0] = (y - mean) * share, mean * share
+        share = shape / (shape + mean)
+        growth = np.log1p(mean / shape)
+        score = np.empty(eta.shape)
+        information = np.zeros((len(eta), *eta.shape))
+        score[0] = (y - mean) * share
+        information[0, 0] = mean * share
         if self.alpha:
             return Derivatives(self.deviances(y, eta), score, information)
         # The mean and the shape are orthogonal, so their expected cross term is zero.
@@ -145,9 +148,11 @@ def _shape_terms(y: Floats, shape: Any) -> Floats:
     counts share running sums, and larger ones go on by Stirling's series. Unlike differences of
     gamma functions, both keep their digits as the shape grows.
     """
-    largest, shape = round(y.max()), np.broadcast_to(shape, (*y.shape[:-1], 1))
+    largest = round(y.max())
+    shape = np.broadcast_to(shape, (*y.shape[:-1], 1))
     top = min(largest, max(y.shape[-1] // 4, 16))
-    ratios, sums = np.arange(top) / shape, np.zeros((3, *y.shape[:-1], top + 1))
+    ratios = np.arange(top) / shape
+    sums = np.zeros((3, *y.shape[:-1], top + 1))
     np.cumsum([-np.log1p(ratios), 1 / (1 + ratios), -((1 + ratios) ** -2)], -1, out=sums[..., 1:])
     starts = (top + 1) * np.arange(shape.size).reshape(shape.shape)
     found = sums.reshape(3, -1).take(np.rint(np.minimum(y, top)).astype(np.intp) + starts, axis=1)
@@ -158,7 +163,8 @@ def _shape_terms(y: Floats, shape: Any) -> Floats:
 
 def _stirling(count: Any, shape: Floats) -> Floats:
     """Return those three sums up to a count of 16 or more, each but for a constant."""
-    growth, r = np.log1p(count / shape), 1 / (shape + count)
+    growth = np.log1p(count / shape)
+    r = 1 / (shape + count)
     s = r * r
     log_gamma = r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s / 1680)))
     digamma = r / 2 + s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240)))

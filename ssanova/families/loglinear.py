@@ -48,7 +48,8 @@ class JointBinary(Family):
         observed, hidden = self._codes(y)
         found = self._outcomes.derivatives(observed, eta)[0]
         for pattern in np.unique(hidden[hidden > 0]):
-            units, groups = hidden == pattern, np.arange(len(self._bits)) & ~pattern
+            units = hidden == pattern
+            groups = np.arange(len(self._bits)) & ~pattern
             summed_out = self._outcomes.coarsened(groups, observed[units], eta[:, units])
             for whole, part in zip(found[:3], summed_out[:3], strict=True):
                 whole[..., units] = part

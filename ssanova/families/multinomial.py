@@ -66,7 +66,8 @@ class Multinomial(Classes):
 
     def __init__(self, base: Any = None) -> None:
         self.base = None if base is None else label_text(base)
-        self.symmetric, self.compared = base is None, "mean" if base is None else "linear"
+        self.symmetric = base is None
+        self.compared = "mean" if base is None else "linear"
         self.units = "log relative probability" if base is None else f"log odds against {self.base}"
 
     def bind(self, responses: Columns, columns: Columns) -> Response:

@@ -75,7 +75,8 @@ class Ordinal(Classes):
         return Function(), *(Function(cut, "1") for cut in self._cuts[1:])
 
     def parameters(self, names: list[str], matrix: Floats) -> tuple[list[str], Floats]:
-        intercept, later = names.index(INTERCEPT), len(names) - len(self._cuts) + 1
+        intercept = names.index(INTERCEPT)
+        later = len(names) - len(self._cuts) + 1
         slopes = [row for row in range(later) if row != intercept]
         cutpoints = np.vstack([0 * matrix[:1], matrix[later:]]) - matrix[intercept]
         return [*(names[row] for row in slopes), *self._cuts], np.vstack(
@@ -90,11 +91,10 @@ class Ordinal(Classes):
     def _bounds(self, y: Array, eta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Return the log odds of reaching class y and of exceeding it, and their gradients."""
         logits, jacobian = _ABOVE(eta)
-        ends, units = np.full((1, len(y)), np.inf), np.arange(len(y))
-        logits, gradients = (
-            np.vstack([ends, logits, -ends]),
-            np.pad(jacobian[..., 0].T, ((0, 0), (1, 1))),
-        )
+        ends = np.full((1, len(y)), np.inf)
+        units = np.arange(len(y))
+        logits = np.vstack([ends, logits, -ends])
+        gradients = np.pad(jacobian[..., 0].T, ((0, 0), (1, 1)))
         return logits[y, units], logits[y + 1, units], gradients[:, y], gradients[:, y + 1]
 
     def derivatives(self, y: Array, eta: Floats) -> Derivatives:
@@ -127,7 +127,8 @@ class Ordinal(Classes):
         values, jacobians = [], []
         for number in range(len(self.classes.levels)):
             y = np.full(eta.shape[1], number)
-            (a, b, along_a, along_b), found = self._bounds(y, eta), self.derivatives(y, eta)
+            a, b, along_a, along_b = self._bounds(y, eta)
+            found = self.derivatives(y, eta)
             below, beyond = log_expit(-a), log_expit(b)
             log_rest = np.logaddexp(below, beyond)
             of_rest = (

@@ -29,7 +29,8 @@ class Outcomes:
     def derivatives(self, observed: Indices, eta: Floats) -> tuple[Derivatives, Floats]:
         """Differentiate the likelihood of each unit's outcome; return all probabilities too."""
         log_total, probabilities = self.restricted(eta)
-        statistic, mean = self.table.T.take(observed, axis=1), self.table.T @ probabilities
+        statistic = self.table.T.take(observed, axis=1)
+        mean = self.table.T @ probabilities
         squares = (self.table[:, :, None] * self.table[:, None]).reshape(len(self.table), -1)
         information = (squares.T @ probabilities).reshape(len(eta), *eta.shape) - mean * mean[
             :, None
@@ -55,14 +56,13 @@ class Outcomes:
         """
         log_total, probabilities = self.restricted(eta)
         mean, units = self.table.T @ probabilities, eta.shape[1]
-        deviance, score, information = (
-            np.empty(units),
-            np.empty(eta.shape),
-            np.zeros((len(eta), *eta.shape)),
-        )
+        deviance = np.empty(units)
+        score = np.empty(eta.shape)
+        information = np.zeros((len(eta), *eta.shape))
         for group in np.unique(groups):
             log_part, shares = self.restricted(eta, groups == group)
-            gap, here = self.table[groups == group].T @ shares - mean, observed == group
+            gap = self.table[groups == group].T @ shares - mean
+            here = observed == group
             information += np.exp(log_part - log_total) * gap * gap[:, None]
             deviance[here], score[:, here] = 2 * (log_total - log_part)[here], gap[:, here]
         return Derivatives(
@@ -88,10 +88,8 @@ class Outcomes:
         )
 
     def _log_odds(self, events: Array, others: Array, eta: Floats) -> tuple[Floats, Floats]:
-        values, jacobian = (
-            np.zeros((len(events), eta.shape[1])),
-            np.zeros((len(events), *eta.shape)),
-        )
+        values = np.zeros((len(events), eta.shape[1]))
+        jacobian = np.zeros((len(events), *eta.shape))
         for sign, sets in ((1, events), (-1, others)):
             for row, chosen in enumerate(sets):
                 log_total, shares = self.restricted(eta, chosen)

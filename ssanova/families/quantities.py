@@ -56,7 +56,8 @@ class Pick:
 
     def __call__(self, eta: Floats) -> tuple[Floats, Floats]:
         """Return the values and their Jacobian."""
-        jacobian, rows = np.eye(len(eta)), slice(None) if self.rows is None else list(self.rows)
+        jacobian = np.eye(len(eta))
+        rows = slice(None) if self.rows is None else list(self.rows)
         if self.below:
             jacobian[1:] = jacobian[0] - jacobian[1:]
         return jacobian @ eta if self.below else eta[rows], jacobian[rows, :, None]

@@ -84,7 +84,8 @@ def encode_events(name: str, values: Values, event: Any, family: str) -> tuple[F
             chosen = _choose(name, levels, event, family)
             return (codes if chosen[-1] else ~codes).astype(float), _event_last(levels, chosen)
     labels = values if isinstance(values, pd.Categorical) else read_labels(values, name)
-    present, y = ~is_missing(labels), np.full(len(labels), np.nan)
+    present = ~is_missing(labels)
+    y = np.full(len(labels), np.nan)
     if not present.any():
         raise DataError(f"The response {name} is missing in every row.")
     levels = learn_labels(labels[present])

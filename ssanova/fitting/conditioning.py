@@ -68,7 +68,8 @@ def condition(design: Design, problem: Problem) -> Conditioner:
 def loses_rank(design: Design, problem: Problem, rows: ByRow) -> bool:
     """Tell whether the free columns have a lower rank on these rows than on all."""
     free = np.flatnonzero(~design.penalised)
-    whole, part = _triangle(design, problem), _triangle(design, problem, rows)
+    whole = _triangle(design, problem)
+    part = _triangle(design, problem, rows)
     return len(_independent(part, free)) < len(_independent(whole, free))
 
 
@@ -95,7 +96,8 @@ def _triangle(design: Design, problem: Problem, chosen: ByRow = 1.0) -> Floats:
 
 def _independent(triangle: Floats, candidates: Indices) -> Indices:
     """Keep each column that the earlier ones do not span."""
-    basis, kept = np.zeros((len(candidates), len(triangle))), list[int]()
+    basis = np.zeros((len(candidates), len(triangle)))
+    kept = list[int]()
     for column in candidates:
         rest, found = triangle[:, column], basis[: len(kept)]
         for _ in range(2):  # Gram-Schmidt needs a second round to be accurate

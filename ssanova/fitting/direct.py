@@ -91,7 +91,8 @@ class DirectSearch:
     def _slopes(self, point: Point) -> Slopes:
         """Difference each parameter; one Newton step gives the coefficients to first order."""
         solution, count = point.solution, len(point.solution.rho)
-        gradient, hessian = np.zeros(count), self._like.slopes(solution).hessian
+        gradient = np.zeros(count)
+        hessian = self._like.slopes(solution).hessian
         for block in np.flatnonzero(self._search.bounds.movable):
             shift = _DIFFERENCE * (np.arange(count) == block)
             up, down = (self._nearby(point, solution.rho + sign * shift) for sign in (1, -1))

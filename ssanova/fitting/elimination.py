@@ -63,7 +63,8 @@ class LevelFactorisation(Factorisation):
     def __init__(self, layout: LevelLayout, quadratic: Quadratic, penalty: Floats) -> None:
         assert quadratic.levels is not None
         self._layout, self._penalty, dense = layout, penalty, layout.dense.size
-        blocks, diagonal = quadratic.levels[..., dense:].copy(), np.arange(layout.slots.shape[1])
+        blocks = quadratic.levels[..., dense:].copy()
+        diagonal = np.arange(layout.slots.shape[1])
         blocks[:, diagonal, diagonal] += np.append(penalty, 1.0)[layout.slots]
         lower: Floats = np.linalg.cholesky(blocks).astype(float, copy=False)
         self._whiten = invert_triangles(lower)
@@ -134,10 +135,8 @@ class LevelFactorisation(Factorisation):
         left, right, others = root, root, blocks
         if power == 2:
             moved = self._within(root)
-            left, right = (
-                np.hstack([moved + root @ (root.T @ root), root]),
-                np.hstack([root, moved]),
-            )
+            left = np.hstack([moved + root @ (root.T @ root), root])
+            right = np.hstack([root, moved])
             others = blocks @ blocks
         spans = [placed.columns for placed in layout.penalised]
         with_left = np.array([(root[span].T @ left[span]).ravel() for span in spans])

@@ -64,7 +64,8 @@ def grow(
         _reach(sizes[design], block.term, need.reach)
     grown = {design: _rebuild(design, sizes[design], ranks[design]) for design in ranks}
     designs = [grown[design] for design in layout.designs]
-    dense, total = sum(each.kept.size for each in designs), sum(each.size for each in designs)
+    dense = sum(each.kept.size for each in designs)
+    total = sum(each.size for each in designs)
     if designs == layout.designs or size_excess(dense, total - dense, designs[0].nesting):
         return Growth(layout.designs, list(stunted))
     return Growth(designs, [])
@@ -82,11 +83,10 @@ def _need(
     solution: Solution, placed: Placed, edf: float, spectrum: Floats | None, problem: Problem
 ) -> _Need:
     block, design = placed.block, solution.layout.designs[placed.function]
-    (index, variances), copies = candidates(design, block), level_count(block)
-    information, rank = (
-        solution.quadratic.totals[placed.function] * variances,
-        len(block.variances) // copies,
-    )
+    index, variances = candidates(design, block)
+    copies = level_count(block)
+    information = solution.quadratic.totals[placed.function] * variances
+    rank = len(block.variances) // copies
     shares = information / (information + solution.penalty[placed.columns.start])
     energy = _energy(spectrum, block, index)
     losses = omission_losses(block.term, shares, energy, edf, problem.observations) * copies
@@ -111,7 +111,8 @@ def _need(
 
 def _lost_to_rounding(design: Design, block: Block, last_share: float) -> bool:
     """Tell whether rounding has taken from a thin plate features that may matter."""
-    basis, count = design.term_of(block.term).bases[0], block.index[0].max() + 1
+    basis = design.term_of(block.term).bases[0]
+    count = block.index[0].max() + 1
     if not (isinstance(block.term.marginals[0], ThinPlate) and isinstance(basis, SectionBasis)):
         return False
     spent = not basis.decay and count == len(basis.variances) < block.subspace.dimension
@@ -137,7 +138,8 @@ def omission_losses(term: Term, shares: Floats, energy: Floats, edf: Any, rows: 
     score. `shares` are the degrees of freedom that the candidates would take.
     """
     # With few rows to a degree of freedom, isolated ones bear far more than the average loss.
-    variance, bias = shares * (1 + _ISOLATION * edf / rows), shares**2 * np.maximum(energy, 1)
+    variance = shares * (1 + _ISOLATION * edf / rows)
+    bias = shares**2 * np.maximum(energy, 1)
     allowed = _ALLOWED_IF_ROUGH if term.rough else _ALLOWED
     return np.array([variance / allowed[0], bias / allowed[1]]) / np.maximum(edf, 1.0)
 

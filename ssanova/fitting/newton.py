@@ -79,7 +79,8 @@ def iterate(passes: Passes, search: Search, point: Point, tolerance: float) -> O
     family, tuned = passes.problem.family, search.bounds.movable.any()
     if family.quadratic:
         return _solve_quadratic(passes, search, point, tolerance)
-    radius, earlier = np.full(len(point.solution.rho), np.inf), 0 * point.solution.rho
+    radius = np.full(len(point.solution.rho), np.inf)
+    earlier = 0 * point.solution.rho
     flattening = True
     for count in range(_MOST_PASSES):
         rho = point.solution.rho

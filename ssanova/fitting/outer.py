@@ -135,7 +135,8 @@ class _Trials:
     def error(self, settings: Settings, knob: _Knob) -> float:
         """Return the standard error of Fisher's z of the correlation, from the profile."""
         assert knob.dial.limits
-        (low, high), centre = knob.forward(knob.dial.limits), knob.forward(settings[RHO])
+        low, high = knob.forward(knob.dial.limits)
+        centre = knob.forward(settings[RHO])
         step = min(1.5 * np.cosh(centre) / np.sqrt(self._problem.observations), 0.5)
         middle = np.clip(centre, low + step, high - step)
         values = np.tanh([middle - step, middle + step])
@@ -172,7 +173,8 @@ class _Line:
     def _vertex(self) -> float | None:
         """Return the minimum of the parabola through the best point, if it promises a gain."""
         seen, values = np.array(sorted(self._seen.items())).T
-        at, lowest = int(values.argmin()), np.sort(values.argsort()[:3])
+        at = int(values.argmin())
+        lowest = np.sort(values.argsort()[:3])
         best, bracket = seen[at], seen[[max(at - 1, 0), min(at + 1, len(seen) - 1)]]
         points, scores = seen[lowest], values[lowest]
         if len(points) < 3 or not np.isfinite(scores).all():
@@ -198,10 +200,8 @@ def _comparable(result: Fit, tuning: Tuning) -> float:
         return np.inf
     if not isinstance(criterion, REML):
         return result.score
-    dof, scale = (
-        criterion.observations / tuning.df_cost - criterion.free,
-        criterion.dispersion(solution),
-    )
+    dof = criterion.observations / tuning.df_cost - criterion.free
+    scale = criterion.dispersion(solution)
     constant = np.log(scale) if tuning.scale else -np.log(2 * np.pi)
     return 2 * result.criterion + dof * constant + _price_of_polynomials(result, scale)
 

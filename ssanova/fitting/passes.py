@@ -61,11 +61,9 @@ class Passes:
         self._shares: list[list[Batch]] = []
         if earlier:
             if earlier._keys == self._keys:
-                self._shares, self._cache, self._latest = (
-                    earlier._shares,
-                    earlier._cache,
-                    earlier._latest,
-                )
+                self._shares = earlier._shares
+                self._cache = earlier._cache
+                self._latest = earlier._latest
             earlier._cache, earlier._latest = {}, None
         if problem.in_memory and not self._shares:
             self._share_out()

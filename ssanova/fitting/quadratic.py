@@ -58,7 +58,9 @@ class Accumulator:
         self._scores = [np.zeros(size) for size in sizes]
         # By the two functions, and by whether their rows are the same and only half is held.
         self._products: dict[tuple[int, int, bool], Floats] = {}
-        self._totals, self._deviance, self._mistakes = np.zeros(len(sizes)), 0.0, np.zeros(1)
+        self._totals = np.zeros(len(sizes))
+        self._deviance = 0.0
+        self._mistakes = np.zeros(1)
 
     def add(self, section: Section, derivatives: Derivatives, weights: Floats) -> None:
         """Add a block of units."""

@@ -43,7 +43,8 @@ def refine(fit: Fit) -> Fit:
         pull, slope, curvature = _along(passes, functions, direction)
         response = solution.factorisation.solve(pull)
         length = slope / (curvature + weights @ norms - pull @ response)
-        working, weights = working - length * response, length * weights
+        working = working - length * response
+        weights = length * weights
         within = passes.functions(working)
         moved = problem.by_row(lambda part: on(within, part) + length * on(direction, part))
         deviance = problem.total(lambda part: _deviance(part, on(moved, part)))

@@ -75,12 +75,11 @@ def _is_near(solution: Solution, step: Floats) -> Any:
 
 def _restricted(solution: Solution, columns: Indices) -> Floats:
     """Return the best coefficients on a solution's quadratic of those with these columns zero."""
-    root, coefficients, restore = (
-        solution.factorisation.root,
-        solution.coefficients,
-        solution.layout.restore,
-    )
-    reach, excess = restore(root)[..., columns, :], restore(coefficients)[..., columns]
+    root = solution.factorisation.root
+    coefficients = solution.coefficients
+    restore = solution.layout.restore
+    reach = restore(root)[..., columns, :]
+    excess = restore(coefficients)[..., columns]
     return coefficients - times(root, _least_norm(reach, excess))
 
 

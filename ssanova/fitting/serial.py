@@ -41,7 +41,9 @@ class Timeline:
 
     def whiten(self, errors: Floats, rho: float) -> Floats:
         """Return the independent innovations of errors that have equal variances."""
-        carries, ordered, result = self.carries(rho), errors[self.order], np.empty(len(errors))
+        carries = self.carries(rho)
+        ordered = errors[self.order]
+        result = np.empty(len(errors))
         result[self.order] = (ordered - carries * np.roll(ordered, 1)) / np.sqrt(1 - carries**2)
         return result
 
@@ -49,7 +51,8 @@ class Timeline:
         """Invert `whiten`."""
         from scipy.linalg import lapack
 
-        carries, result = self.carries(rho), np.empty(len(innovations))
+        carries = self.carries(rho)
+        result = np.empty(len(innovations))
         bands = np.array([np.ones(len(carries)), -np.roll(carries, -1)])
         shocks = innovations[self.order] * np.sqrt(1 - carries**2)
         result[self.order] = lapack.dtbtrs(bands, shocks, "L")[0]
@@ -58,7 +61,8 @@ class Timeline:
     def autocorrelation(self, errors: Floats, most_lags: int) -> tuple[Floats, Floats]:
         """Return the correlation at 1, 2, ... steps within series, and the number of pairs."""
         ordered = errors[self.order] - errors.mean()
-        times, lags = np.minimum(self.gaps, most_lags + 1).cumsum(), np.arange(1, most_lags + 1)
+        times = np.minimum(self.gaps, most_lags + 1).cumsum()
+        lags = np.arange(1, most_lags + 1)
         sums = np.zeros((3, most_lags))
         for lag in lags:
             later = times.searchsorted(times + lag - 0.5, side="right").clip(max=len(times) - 1)

@@ -26,7 +26,8 @@ def inverse_roots(information: Floats, penalty: Floats) -> Floats:
     Where it is not positive definite, the diagonal has a NaN or an infinity.
     """
     count, size = penalty.shape
-    roots, lower = np.zeros((count, size, size)), np.empty((size, size))
+    roots = np.zeros((count, size, size))
+    lower = np.empty((size, size))
     for s in range(count):
         root = roots[s]
         for j in range(size):

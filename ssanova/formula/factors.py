@@ -59,7 +59,8 @@ def respell(factor: Factor) -> list[Factor | str]:
         varying = replace(factor, options=options, by=factor.options.get("by"))
         return _nested(factor) if factor.keyword == "re" else [varying if smooth else factor]
     options = dict(factor.options)
-    by, given = options.pop("by", None), options.pop("bs", None)
+    by = options.pop("by", None)
+    given = options.pop("bs", None)
     tensor = factor.keyword != "s"
     bases = _each(given, len(factor.arguments) if tensor else 1, factor)
     if not tensor:

@@ -171,7 +171,8 @@ def _expand_dots(
     words: list[str], factors: dict[Factor, int], spare: list[str], joint: Mapping[str, bool]
 ) -> list[str]:
     """Replace each dot by a sum over the columns that have no main effect of their own."""
-    numbered, terms = list(factors), expand(" ".join(words))
+    numbered = list(factors)
+    terms = expand(" ".join(words))
     mains = [numbered[term[0]] for term in terms if len(term) == 1]
     present = {number for term in terms for number in term}
     removed = [factor for factor, number in factors.items() if number not in present]

@@ -39,7 +39,8 @@ class Partitions(Table):
         """Combine what `work` makes of each partition, in a tree that keeps their order."""
         from dask import delayed
 
-        first, merge = delayed(_pack(work)), delayed(_pack(combine))
+        first = delayed(_pack(work))
+        merge = delayed(_pack(combine))
         results = [delayed(_run)(piece, first) for piece in self._pieces]
         while len(results) > 1:
             groups = (results[at : at + _FAN_IN] for at in range(0, len(results), _FAN_IN))

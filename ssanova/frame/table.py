@@ -62,7 +62,9 @@ class Table:
         return {name: found[name] if name in found else self[name] for name in names}
 
     def _plain(self, names: list[str]) -> dict[str, Any]:
-        frame, dtypes, kinds = self._data, list(self._data.dtypes), defaultdict(list)
+        frame = self._data
+        dtypes = list(self._data.dtypes)
+        kinds = defaultdict(list)
         for name in names:
             kinds[dtypes[self._positions[name]]].append(name)
         found: dict[str, Any] = {}

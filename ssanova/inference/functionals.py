@@ -73,7 +73,8 @@ class Functional(ABC):
 
     def draw(self, draws: int, df: float, seed: int) -> Floats:
         """Draw from the posterior, with shape (draws, outcomes, rows)."""
-        result, noise = np.empty((draws, self.outcomes, self.count)), np.empty(0)
+        result = np.empty((draws, self.outcomes, self.count))
+        noise = np.empty(0)
         for rows, values, loadings in self.pieces():
             noise = noise if noise.size else self._noise(draws, loadings.shape[1], df, seed)
             result[..., rows] = values + (noise @ loadings).swapaxes(0, 1)
@@ -82,7 +83,8 @@ class Functional(ABC):
     def simultaneous_reach(self, root: Floats, alpha: float, df: float, seed: int) -> Floats:
         """Return half-widths, in proportion to the errors, that hold every value at once."""
         noise = np.empty(0, dtype=np.float32)
-        largest, all_errors = np.zeros(_BAND_DRAWS), np.empty((self.outcomes, self.count))
+        largest = np.zeros(_BAND_DRAWS)
+        all_errors = np.empty((self.outcomes, self.count))
         for rows, _, loadings in self.pieces(root):
             if not noise.size:
                 noise = self._noise(_BAND_DRAWS, loadings.shape[1], df, seed).astype(np.float32)
@@ -162,7 +164,8 @@ class Evaluation(Functional):
         """Return the weighted mean of the scaled values, and its loadings (outcomes, normals)."""
         means, loadings = [], []
         for block, link in self._tasks(evaluator):
-            section, members = evaluator.section(block, self.encoded), len(block.members)
+            section = evaluator.section(block, self.encoded)
+            members = len(block.members)
             values, jacobian = evaluator.linked(section, link)
             weights = shares[block.members[0]]
             summed = evaluator.summed_loadings(
@@ -177,10 +180,8 @@ class Difference(Functional):
     """One functional less another on as many rows, each first mapped by `scale`."""
 
     def __init__(self, first: Evaluation, second: Evaluation, scale: Scale) -> None:
-        self._sides, self._scale = (
-            (replace(first, beside=second), replace(second, beside=first)),
-            scale,
-        )
+        self._sides = (replace(first, beside=second), replace(second, beside=first))
+        self._scale = scale
         self.count, self.outcomes = first.count, first.outcomes
 
     def pieces(self, root: Floats | None = None) -> Iterator[Piece]:

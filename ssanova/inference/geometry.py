@@ -30,13 +30,12 @@ def diagnose(fit: Fit, pearson: float) -> dict[str, Floats]:
             )
     constants = [p.columns.start for p in layout.blocks if not p.block.term.marginals]
     ones = np.arange(layout.size)[:, None] == np.array(constants, dtype=int)
-    vectors, pull = (
-        np.array(list(terms.values())).T,
-        information_times(layout, quadratic, 1.0 * ones).T,
-    )
+    vectors = np.array(list(terms.values())).T
+    pull = information_times(layout, quadratic, 1.0 * ones).T
     vectors[constants] -= np.linalg.lstsq(pull[:, constants], pull @ vectors, rcond=1e-12)[0]
 
-    count, with_residuals = len(terms), quadratic.score @ vectors
+    count = len(terms)
+    with_residuals = quadratic.score @ vectors
     products = vectors.T @ information_times(layout, quadratic, vectors)
     gram = np.block([[products, with_residuals[:, None]], [with_residuals, pearson]])
     # The rows are the terms, their sum, that plus the residuals, and the residuals.

@@ -24,7 +24,8 @@ def predictive_quantile(
         levels = [family.cdf(y, shifted, precision, scale) for shifted in shifts]
         return _WEIGHTS @ levels >= level * _WEIGHTS.sum()
 
-    centre, step = family.quantities()["mean"].at(eta)[0], family.step(precision)
+    centre = family.quantities()["mean"].at(eta)[0]
+    step = family.step(precision)
     return (
         _bisect_positive(reached, centre)
         if step is None
@@ -37,18 +38,22 @@ def _bisect_positive(reached: Callable[[Floats], Floats], centre: Floats) -> Flo
     for _ in range(30):
         middle = (low + high) / 2
         above = reached(np.exp(middle))
-        low, high = np.where(above, low, middle), np.where(above, middle, high)
+        low = np.where(above, low, middle)
+        high = np.where(above, middle, high)
     return np.exp(high)
 
 
 def _bisect_count(reached: Callable[[Floats], Floats], centre: Floats) -> Floats:
-    low, high = np.full(len(centre), -1.0), np.ceil(centre) + 1
+    low = np.full(len(centre), -1.0)
+    high = np.ceil(centre) + 1
     for _ in range(60):
         if (above := reached(high)).all():
             break
-        low, high = np.where(above, low, high), np.where(above, high, 2 * high)
+        low = np.where(above, low, high)
+        high = np.where(above, high, 2 * high)
     while (high - low > np.maximum(1, 1e-9 * high)).any():
         middle = np.ceil((low + high) / 2)
         above = reached(middle)
-        low, high = np.where(above, low, middle), np.where(above, middle, high)
+        low = np.where(above, low, middle)
+        high = np.where(above, middle, high)
     return high

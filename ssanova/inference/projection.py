@@ -53,5 +53,6 @@ def project(fit: Fit, terms: Collection[Term]) -> dict[str, float]:
 
     fitted = fit.residuals.functions
     projected, lost = nearest(fitted, {*terms, *constants})
-    whole, kept = nearest(fitted, constants)[1], nearest(projected, constants)[1]
+    whole = nearest(fitted, constants)[1]
+    kept = nearest(projected, constants)[1]
     return {"ratio": lost / whole, "kl": lost, "check": (lost + kept) / whole}

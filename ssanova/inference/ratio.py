@@ -72,13 +72,15 @@ class LikelihoodRatio:
 
     def simulate(self) -> Floats:
         """Draw the statistic under the null hypothesis, the leading direction stratified."""
-        count, rng = len(self._shares), np.random.default_rng(1)
+        count = len(self._shares)
+        rng = np.random.default_rng(1)
         shares, squares = self._shares[:MOST_DIRECTIONS], _null_squares()[:count].T
         rest = rng.chisquare(self._dof - count, DRAWS) if np.isfinite(self._dof) else 0
         if count > MOST_DIRECTIONS:
             # Further directions are so like their neighbours that they are drawn in groups.
             edges = np.unique(np.geomspace(MOST_DIRECTIONS, count, _GROUPS).round().astype(int))
-            sizes, sums = np.diff(edges), np.add.reduceat(self._shares, edges[:-1])
+            sizes = np.diff(edges)
+            sums = np.add.reduceat(self._shares, edges[:-1])
             shares = np.vstack([shares, sums / sizes[:, None]])
             squares = np.hstack([squares, rng.chisquare(sizes, (DRAWS, len(sizes)))])
         # Noise does not pay for a rough fit, unless there are few rows to spare.
@@ -100,7 +102,8 @@ def pvalue(spectrum: Floats, dof: float, free: int, statistic: Any) -> Any:
         return survival(LikelihoodRatio(spectrum, dof).simulate(), free, statistic)
     # The distribution moves slowly with the spectrum, and mostly with how steeply that falls.
     kinds = np.rint(np.log(spectrum[:, :4] / spectrum[:, :1]).mean(axis=1) / _LIKENESS)
-    found, roots = np.empty(len(statistic)), np.sqrt(statistic)
+    found = np.empty(len(statistic))
+    roots = np.sqrt(statistic)
     for members in (kinds == kind for kind in np.unique(kinds)):
         typical, own = np.exp(np.log(spectrum[members]).mean(axis=0)), roots[members]
         # With a chi-squared added, the tail is smooth and costly, so it is interpolated.

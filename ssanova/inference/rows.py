@@ -114,7 +114,8 @@ class FittedRows:
     def simulate(self, rng: np.random.Generator, scale: float) -> Array:
         """Draw ``y`` for every row, in an order that does not depend on the rows' own."""
         problem = self.problem
-        y, rank = np.empty(0), np.argsort(problem.canonical_order)
+        y = np.empty(0)
+        rank = np.argsort(problem.canonical_order)
         for batch in problem.batches:
             family = problem.family.within(batch.wiring.pattern)
             for block in batch.sorted_by(rank).blocks(family.block_size(_BLOCK)):
@@ -158,7 +159,8 @@ def probability_intervals(units: Units, eta: Floats, scale: float) -> Floats:
         step = family.step(units.precision)
         below = units.y if step is None else units.y - step
         return np.array([family.cdf(y, eta, units.precision, scale) for y in (below, units.y)])
-    observed, rest = family.observed(units.y), 1 - family.quantities()["mean"].at(eta)
+    observed = family.observed(units.y)
+    rest = 1 - family.quantities()["mean"].at(eta)
     return np.stack([observed * rest, rest + observed * (1 - rest)], axis=1).reshape(
         -1, eta.shape[1]
     )

@@ -75,7 +75,8 @@ def _meats(
                 (0, 1)
             )
             spare = np.maximum(1 - leverage * units.weights / counts[first], 0.05)
-            places, shape = (labels[first] - low, np.arange(block.count)), (high - low, block.count)
+            places = (labels[first] - low, np.arange(block.count))
+            shape = (high - low, block.count)
             for total, factors in zip(sums, (np.ones(block.count), 1 / spare), strict=True):
                 total += sparse.csr_array((factors, places), shape) @ scores
         meats += sums.swapaxes(1, 2) @ sums

@@ -213,7 +213,8 @@ def refits_nulls(problem: Problem, solution: Solution) -> bool:
 
 def tested_terms(layout: Layout) -> dict[str, list[Placed]]:
     """Return the blocks of each term that several functions share, then those of each one's own."""
-    blocks, groups = [p for p in layout.blocks if p.block.term.marginals], dict[str, list[Placed]]()
+    blocks = [p for p in layout.blocks if p.block.term.marginals]
+    groups = dict[str, list[Placed]]()
     for placed in blocks:
         if sum(p.block is placed.block for p in blocks) > 1:
             groups.setdefault(placed.block.term.label, []).append(placed)

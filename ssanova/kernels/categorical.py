@@ -83,7 +83,8 @@ class Levels(Marginal):
     def __init__(self, label: str, covariates: Sequence[Covariate], penalised: bool) -> None:
         super().__init__(label, covariates)
         self._texts = [cast(Labels, covariate.coding).texts for covariate in covariates]
-        shape, codes = tuple(map(len, self._texts)), [c.values for c in covariates]
+        shape = tuple(map(len, self._texts))
+        codes = [c.values for c in covariates]
         whole = len(codes) == 1
         observed = np.arange(shape[0]) if whole else np.unique(np.ravel_multi_index(codes, shape))
         self._cells = Cells(shape, observed)

@@ -90,7 +90,8 @@ def along_curve(points: Floats, quantiles: Floats) -> Floats:
 
     A function that varies faster in space then varies faster along the curve.
     """
-    bits, axes = _CURVE_BITS // len(quantiles), len(quantiles)
+    bits = _CURVE_BITS // len(quantiles)
+    axes = len(quantiles)
     ranks = [np.interp(x, grid, _RANKS) for x, grid in zip(points.T, quantiles, strict=False)]
     if axes == 1:
         return ranks[0] * (1 - 1e-9)

@@ -49,7 +49,8 @@ def _orthonormal_functions(breaks: Floats, order: int, periodic: bool) -> Floats
     """
     factor = lapack.dpbtrf(_gram_bands(breaks, order - 1), lower=True)[0]
     functions = lapack.dtbtrs(factor, np.eye(factor.shape[1]), "L", "T")[0].T
-    median, integrals = int(breaks.searchsorted(0.0)), _integrals(breaks, order)
+    median = int(breaks.searchsorted(0.0))
+    integrals = _integrals(breaks, order)
     if periodic:
         functions = null_space((functions @ integrals)[None]).T @ functions
     for width in range(order + 1, 2 * order):
@@ -74,7 +75,8 @@ def _power_products(size: int) -> Floats:
 
 def _gram_bands(breaks: Floats, degree: int) -> Floats:
     """Return the lower bands of the B-splines' matrix of inner products."""
-    table, count = polynomials(breaks, degree), len(breaks) - 1
+    table = polynomials(breaks, degree)
+    count = len(breaks) - 1
     by_cell = np.einsum("djc,de,ekc->jkc", table, _power_products(degree + 1), table)
     by_cell *= breaks[1:] - breaks[:-1]
     bands = np.zeros((degree + 1, count + degree))

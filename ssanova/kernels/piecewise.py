@@ -66,7 +66,8 @@ def clamp(breaks: Floats, degree: int) -> Floats:
 
 def polynomials(breaks: Floats, degree: int) -> Floats:
     """Run the Cox-de Boor recurrence on the polynomial coefficients of all cells at once."""
-    knots, widths = clamp(breaks, degree), breaks[1:] - breaks[:-1]
+    knots = clamp(breaks, degree)
+    widths = breaks[1:] - breaks[:-1]
     table = np.zeros((degree + 1, degree + 1, len(widths)))
     table[0, 0] = 1
     for order in range(1, degree + 1):
@@ -82,7 +83,8 @@ def polynomials(breaks: Floats, degree: int) -> Floats:
 
 def b_splines(breaks: Floats, degree: int) -> Pieces:
     """Return the B-splines on these breaks, with a straight line at each end."""
-    widths, inner = breaks[1:] - breaks[:-1], polynomials(breaks, degree)
+    widths = breaks[1:] - breaks[:-1]
+    inner = polynomials(breaks, degree)
     count = len(widths)
     table = np.zeros((degree + 1, degree + 1, count + 2))
     table[:, :, 1:-1] = inner
@@ -123,7 +125,8 @@ class SplineBasis(Basis):
     def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
         u = [(self.wrap(path[0][0]) - self.centre) / self.span]
         u += [each[0] / self.span for each in path[1:]]
-        local, first = self.pieces.evaluate(u[0]), self.pieces.derivative()
+        local = self.pieces.evaluate(u[0])
+        first = self.pieces.derivative()
         outer = [each.evaluate(u[0]).values for each in (first, first.derivative())]
         slopes = compose([local.values, *outer], u)[1:]
         return [local, *(local._replace(values=values) for values in slopes)]

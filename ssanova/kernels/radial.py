@@ -125,7 +125,8 @@ class Matern(Radial):
         return 2 * self.nu
 
     def profile(self, squares: Floats, order: int) -> Floats:
-        rate, nu = 2 * self.nu / self.length**2, self.nu - order
+        rate = 2 * self.nu / self.length**2
+        nu = self.nu - order
         u = np.sqrt(rate * squares).clip(*_SPAN)
         factor = 2 ** (1 - self.nu) / gamma(self.nu) * (-rate / 2) ** order
         if nu < 0 or nu % 1 != 0.5:
@@ -162,7 +163,8 @@ class ThinPlateKernel(Radial):
 
     def profile(self, squares: Floats, order: int) -> Floats:
         m, half = self.order, self.dimension / 2
-        power, common = m - half, 4**m * pi**half * factorial(m - 1)
+        power = m - half
+        common = 4**m * pi**half * factorial(m - 1)
         # The profile is s^power (a log s + b), and so is each of its derivatives.
         if self.dimension % 2:
             a, b = 0.0, gamma(-power) / common

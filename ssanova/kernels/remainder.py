@@ -86,17 +86,18 @@ class CompletedBasis(Basis):
         self.width, self.cells, self.linear = len(self.rotation), self.base.cells, False
 
     def local(self, *values: Array) -> Local:
-        (points,), start = self.base.embedding.jet([values]), np.zeros(len(values[0]), np.intp)
+        (points,) = self.base.embedding.jet([values])
+        start = np.zeros(len(values[0]), np.intp)
         return Local(start, self._coordinates(points), start)
 
     def _coordinates(self, points: Floats) -> Floats:
         """Return the base's coordinates, the sum, the variance, and the stand-ins' coordinates."""
-        kernel, sums = (
-            self.base.kernel,
-            _combine(self.base.kernel, self.nodes, self.weights, points).T,
-        )
-        own, phases = self.base.coordinates(points), self.paces @ points.T
-        powers, variance = own[: len(self.projected)], kernel.diagonal(points)
+        kernel = self.base.kernel
+        sums = _combine(self.base.kernel, self.nodes, self.weights, points).T
+        own = self.base.coordinates(points)
+        phases = self.paces @ points.T
+        powers = own[: len(self.projected)]
+        variance = kernel.diagonal(points)
         variance += ((self.projected @ powers - 2 * sums[1:]) * powers).sum(axis=0)
         far = np.zeros((_OUTPOSTS, len(points)))
         if posts := self.outposts:
@@ -136,17 +137,16 @@ class CompletedBasis(Basis):
         """Measure what is left out among the data, and choose outposts among the candidates."""
         near = self._split(self._coordinates(self.nodes[:: len(self.nodes) // 100 + 1]))[1].max()
         kernel, count = self.base.kernel, len(self.projected)
-        coordinates, sums = (
-            self._coordinates(candidates),
-            _combine(kernel, self.nodes, self.weights[:, 1:], candidates),
-        )
+        coordinates = self._coordinates(candidates)
+        sums = _combine(kernel, self.nodes, self.weights[:, 1:], candidates)
         powers, held = coordinates[:count].T, self._split(coordinates)[0][count:].T
         offsets = powers @ self.projected - sums
         centred = kernel.matrix(candidates, candidates) - powers @ sums.T + offsets @ powers.T
         factor, pivots, rank, _ = lapack.dpstrf(
             centred - held @ held.T, 1e-8 * centred.diagonal().max()
         )
-        chosen, whitening = pivots[:_OUTPOSTS] - 1, np.zeros((_OUTPOSTS, _OUTPOSTS))
+        chosen = pivots[:_OUTPOSTS] - 1
+        whitening = np.zeros((_OUTPOSTS, _OUTPOSTS))
         if rank := min(rank, _OUTPOSTS):
             whitening[:rank, :rank] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0]).T
         posts = Outposts(
@@ -165,7 +165,8 @@ class Remainder(NamedTuple):
     def feature(self, values: Sequence[Array]) -> Floats:
         """Evaluate the new feature at rows, which unless they were pooled are nodes."""
         base, nodes, column = self.basis.base, self.basis.nodes, self.basis.rotation[:, -1]
-        (points,), free = base.embedding.jet([values]), len(self.basis.projected)
+        (points,) = base.embedding.jet([values])
+        free = len(self.basis.projected)
         if (nodes[owners := _nearest(nodes, points)] == points).all():
             return self.at_nodes[owners]
         weights = np.append(self.basis.weights[:, 0] * column[-1], column[free:-1])
@@ -197,7 +198,8 @@ def find_remainder(
     totals = totals - roots * (orthonormal @ (totals / roots @ orthonormal))
     weights = np.column_stack([totals, roots[:, None] * orthonormal @ free.T])
     sums = _combine_in_threads(basis.kernel, nodes, weights, nodes)
-    kept, coordinates = basis.rotation[:, : len(free) + count], basis.coordinates(nodes)
+    kept = basis.rotation[:, : len(free) + count]
+    coordinates = basis.coordinates(nodes)
     column = -kept @ (coordinates @ totals @ kept)
     square = totals @ (sums[:, 0] + column @ coordinates)
     norm = (
@@ -222,7 +224,8 @@ def find_remainder(
 
 def _paces(knots: Floats) -> Floats:
     """Return wave vectors in all directions, with half-waves about as long as the knots' gaps."""
-    rng, sample = np.random.default_rng(0), knots[:: len(knots) // 50 + 1]
+    rng = np.random.default_rng(0)
+    sample = knots[:: len(knots) // 50 + 1]
     gap = np.median(np.sqrt(np.partition(squared_distances(sample, knots), 1, axis=1)[:, 1]))
     directions = rng.normal(size=(_WAVES // 2, knots.shape[1]))
     lengths = np.geomspace(0.7, 5, _WAVES // 2) / (gap * np.linalg.norm(directions, axis=1))

@@ -86,7 +86,8 @@ class SectionBasis(Basis):
         return np.vstack([*monomials([points], self.order), self.kernel.matrix(self.knots, points)])
 
     def jet(self, path: Sequence[Sequence[Array]]) -> list[Local]:
-        points, start = self.embedding.jet(path), np.zeros(len(path[0][0]), dtype=np.intp)
+        points = self.embedding.jet(path)
+        start = np.zeros(len(path[0][0]), dtype=np.intp)
         pairs = zip(monomials(points, self.order), self.kernel.jet(self.knots, points), strict=True)
         return [Local(start, np.vstack(pair), start) for pair in pairs]
 

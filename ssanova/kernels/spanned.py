@@ -76,7 +76,8 @@ class SectionSpace(Marginal):
 
     def _use(self, kernel: Kernel, order: int = 1) -> None:
         self.kernel, self.order = kernel, order
-        self._bases, self._plain = dict[int, SectionBasis](), dict[int, SectionBasis]()
+        self._bases = dict[int, SectionBasis]()
+        self._plain = dict[int, SectionBasis]()
         self.parts = polynomial_parts(len(self.variables), order)
         free = sum(part.dimension for part in self.parts)
         rank = min(self._distinct - 1 - free, self._cap - free)
@@ -133,7 +134,8 @@ class SectionSpace(Marginal):
         """Order the features by variance or, given a `guide`, take its forecast of that."""
         roots = np.sqrt(self.shares)
         orthonormal, free = self.polynomials(roots)
-        smooth, sections = self._whiten(knots), self.kernel.matrix(self.nodes, knots)
+        smooth = self._whiten(knots)
+        sections = self.kernel.matrix(self.nodes, knots)
         exhausted = smooth.shape[1] < len(knots) - len(free) or len(knots) == self._distinct
         along = (orthonormal.T * roots) @ sections
         if guide:
@@ -186,7 +188,8 @@ class SectionSpace(Marginal):
         # The coefficients must annihilate the polynomials, so a few of them follow from the rest.
         annulled = monomials([knots], self.order)[0]
         pivots = qr(annulled, mode="r", pivoting=True)[1]
-        bound, rest = pivots[: len(annulled)], np.sort(pivots[len(annulled) :])
+        bound = pivots[: len(annulled)]
+        rest = np.sort(pivots[len(annulled) :])
         whitening = np.zeros((len(knots), 0))
         if len(rest):
             following = -np.linalg.lstsq(annulled[:, bound], annulled[:, rest])[0]

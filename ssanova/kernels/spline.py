@@ -63,7 +63,9 @@ class Spline(Marginal):
         (x,) = covariates
         self._cap, self._coding, self._uniform = check_cap(label, k), x.coding, x.uniform
         self._periodic = period is not None
-        values, low, high = x.values, float(x.values.min()), float(x.values.max())
+        values = x.values
+        low = float(x.values.min())
+        high = float(x.values.max())
         rounding = 8 * np.finfo(float).eps * max(-low, high)
         if high - low <= rounding:
             raise DataError(f"{label} needs values that vary, but {x.name} is constant.")
@@ -72,7 +74,9 @@ class Spline(Marginal):
         if period is not None:
             period = self._read_period(period, ends or (low, high), ends is None)
             values = self.fold(values, low, {"period": period})
-            low, high, ends = float(values.min()), float(values.max()), None
+            low = float(values.min())
+            high = float(values.max())
+            ends = None
             margin = (period - (high - low)) / 2
             if high - low <= rounding:
                 raise DataError(f"Every {x.name} is at the same point of the period of {label}.")

@@ -146,10 +146,12 @@ def _alone(jobs: Jobs, done: Container[Job], n_jobs: int) -> Iterator[dict[Job, 
     """Fit the rest here, until they are seen to be worth other processes."""
     from joblib import Parallel, delayed, effective_n_jobs
 
-    rest, start = [job for job in jobs.keys if job not in done], perf_counter()
+    rest = [job for job in jobs.keys if job not in done]
+    start = perf_counter()
     for count, found in enumerate(fit_alone(jobs, rest), 1):
         yield dict([found])
-        pace, left = (perf_counter() - start) / count, len(rest) - count
+        pace = (perf_counter() - start) / count
+        left = len(rest) - count
         settled = count > 1 and pace * count > _TASK_SECONDS / 2
         if settled and pace * left > _WORTH_PROCESSES and min(left, effective_n_jobs(n_jobs)) > 1:
             break

@@ -69,7 +69,8 @@ class Jobs:
         if () in self.groups:
             return replace(self, responses=responses)
         groups = {group: np.asarray(self.groups[group]) for _, group in jobs}
-        rows, ends = np.concatenate(list(groups.values())), [len(each) for each in groups.values()]
+        rows = np.concatenate(list(groups.values()))
+        ends = [len(each) for each in groups.values()]
         return replace(
             self,
             shared=self.shared.iloc[rows],

@@ -99,7 +99,8 @@ def _tabulate(outcomes: Mapping[Job, Outcome], names: list[str]) -> pd.DataFrame
 
 def _qvalues(pvalues: Floats) -> Floats:
     """Return the least false discovery rate at which each is a discovery; NaN is no test."""
-    count, qvalues = np.count_nonzero(~np.isnan(pvalues)), np.full(len(pvalues), np.nan)
+    count = np.count_nonzero(~np.isnan(pvalues))
+    qvalues = np.full(len(pvalues), np.nan)
     falling = pvalues.argsort()[:count][::-1]
     qvalues[falling] = np.minimum.accumulate(pvalues[falling] * count / np.arange(count, 0, -1))
     return qvalues

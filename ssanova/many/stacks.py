@@ -54,10 +54,8 @@ class Batch:
         df = np.inf if self.ladder.tuning.scale else problem.observations - solution.edf
         passes = stack.responses if refits_nulls(problem, solution) else None
         search = replace(stack.search, criterion=REML.like(stack.search.criterion))
-        tester, terms = (
-            Tester(solution, stack.scale, df, passes, None, search),
-            tested_terms(solution.layout),
-        )
+        tester = Tester(solution, stack.scale, df, passes, None, search)
+        terms = tested_terms(solution.layout)
         table = np.empty((len(terms), 4, len(stack.members)))
         for rows, blocks in zip(table, terms.values(), strict=True):
             edf = sum(
@@ -96,10 +94,8 @@ def _stacked(jobs: Jobs, columns: dict[Job, Floats]) -> Iterator[Batch]:
             break
     else:
         return
-    ladder, sample = (
-        Ladder(model._problem, model._tuning(**jobs.fit_options)),
-        model._binding.sample,
-    )
+    ladder = Ladder(model._problem, model._tuning(**jobs.fit_options))
+    sample = model._binding.sample
     responses = model._parse()[None].responses
     if model._is_robust or len(responses) > 1 or not ladder.rungs:
         return

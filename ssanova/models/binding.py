@@ -184,7 +184,8 @@ def describe(formula: Formula, bound: Specification, binder: Binder) -> dict[str
 
 def _at_nodes(sample: Sample, nodes: Nodes) -> Sample:
     weights = nodes.shares * (1 if sample.frequency is None else sample.frequency)
-    columns, index = nodes.beside(sample.columns), pd.RangeIndex(weights.size)
+    columns = nodes.beside(sample.columns)
+    index = pd.RangeIndex(weights.size)
     return Sample(columns, {"freq_weights": weights.ravel()}, None, index, sample.used)
 
 

@@ -31,10 +31,8 @@ def compare(*fits: SSANOVAResults, **named: SSANOVAResults) -> pd.DataFrame:
         ``edf``, ``deviance``, ``llf``, ``aic``, ``delta_aic`` and ``bic``. Where a fit and the one
         before it are nested, ``statistic`` and ``pvalue`` test the terms that the larger adds.
     """
-    labels, results = (
-        [*(_checked(fit).model.formula for fit in fits), *named],
-        [*fits, *map(_checked, named.values())],
-    )
+    labels = [*(_checked(fit).model.formula for fit in fits), *named]
+    results = [*fits, *map(_checked, named.values())]
     if len(results) < 2:
         raise SSANOVAError("Give two or more fits to compare.")
     first = results[0]
@@ -86,7 +84,8 @@ def _nested_test(one: SSANOVAResults, other: SSANOVAResults) -> tuple[float, flo
     )
     if not (alike and large._statistics.testable and large.model._has_data):
         return np.nan, np.nan
-    inner, outer = _subspaces(small._posterior.layout), _subspaces(large._fit.solution.layout)
+    inner = _subspaces(small._posterior.layout)
+    outer = _subspaces(large._fit.solution.layout)
     if not set(inner) < set(outer):
         return np.nan, np.nan
     with serial_blas():

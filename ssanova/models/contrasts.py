@@ -127,7 +127,8 @@ def difference(
 ) -> Estimate:
     """Compare two groups along a covariate."""
     covariates, cells = predictor.covariates, _cells(predictor, factor, levels)
-    target, names = _compared(predictor, which, scale), list(cells[0])
+    target = _compared(predictor, which, scale)
+    names = list(cells[0])
     partners = interacting(predictor, names)
     over = over or next((name for name in partners if not covariates.is_labels(name)), None)
     check_covariates(predictor, [over] if over else [])
@@ -179,9 +180,11 @@ def ratio(
         if reference is None
         else _cell(predictor, variable, reference)
     )
-    points, labelled = curve_points(predictor.whole), covariates.is_labels(variable)
+    points = curve_points(predictor.whole)
+    labelled = covariates.is_labels(variable)
     if not labelled and isinstance(at, Mapping | None) and variable not in (at or {}):
-        coding, (low, high, *_) = covariates.coding(variable), covariates.extent(variable)
+        coding = covariates.coding(variable)
+        low, high, *_ = covariates.extent(variable)
         steps = np.union1d(np.linspace(low, high, points), coding.encode(base[variable], variable))
         at = {variable: coding.decode(steps), **(at or {})}
     varied = with_factors(predictor, [variable])

@@ -14,13 +14,11 @@ def warn_if_unfinished(fit: Fit, family: Family) -> str:
         category, message = SeparationWarning, family.degeneracy
     elif fit.status in (Status.SEPARATED, Status.DIVERGED):
         rows = "every row" if fit.status is Status.SEPARATED else "some of the rows"
-        category, message = (
-            SeparationWarning,
-            (
-                f"Separation by {' and '.join(_culprits(fit))}: an outcome is predicted perfectly "
-                f"in {rows}, so no finite estimate exists and no p-value is given. "
-                "Remove or simplify the term, or merge its levels."
-            ),
+        category = SeparationWarning
+        message = (
+            f"Separation by {' and '.join(_culprits(fit))}: an outcome is predicted perfectly "
+            f"in {rows}, so no finite estimate exists and no p-value is given. "
+            "Remove or simplify the term, or merge its levels."
         )
     elif fit.status is Status.EXHAUSTED:
         message = (

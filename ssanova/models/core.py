@@ -242,7 +242,8 @@ class CoreResults(Immutable):
         names, matrix = self.model.family.parameters(*parameter_map(posterior.layout))
         drift = np.abs(matrix @ posterior.layout.null).sum(axis=1)
         matrix[drift > 1e-7 * np.abs(matrix).max(axis=1)] = np.nan  # these need an empty cell
-        estimates, root = matrix @ posterior.coefficients, matrix @ posterior.root
+        estimates = matrix @ posterior.coefficients
+        root = matrix @ posterior.root
         if not (error := self._statistics.rho_error):
             return names, estimates, root
         estimates = np.append(estimates, np.arctanh(self._statistics.rho))

@@ -89,7 +89,8 @@ class AR1:
             )
         within = np.isfinite(gaps)
         step = _typical(gaps[within]) if step is None else step
-        steps, slack = gaps / step, _CALENDAR_SLACK if isinstance(coding, Dates) else _SLACK
+        steps = gaps / step
+        slack = _CALENDAR_SLACK if isinstance(coding, Dates) else _SLACK
         whole = np.maximum(np.rint(steps), 1)
         regular = (np.abs(steps[within] - whole[within]) < slack).all()
         if not regular and (self.rho or 0) < 0:

@@ -74,7 +74,9 @@ class Covariates:
 
     def _extent(self, name: str) -> Extent:
         values, frequency = self.model._binding.distribution(name)
-        low, high, shares = values.min(), values.max(), np.array([0.25, 0.5, 0.75])
+        low = values.min()
+        high = values.max()
+        shares = np.array([0.25, 0.5, 0.75])
         if self.is_labels(name):
             quartiles = np.full(3, np.bincount(values, frequency).argmax(), dtype=float)
         elif frequency is None:
@@ -104,7 +106,8 @@ class Covariates:
         return self._recall(self._ranges, tuple(factors), number)
 
     def _ranges(self, factors: tuple[str, ...], number: str) -> Floats | None:
-        (cells, shape), values = self._cells(factors), self._observed(number)
+        cells, shape = self._cells(factors)
+        values = self._observed(number)
         if np.prod(shape, dtype=float) > max(len(values), _MOST_RANGES):
             return None
         ends = np.array([[np.inf], [-np.inf]]).repeat(np.prod(shape, dtype=int), axis=1)

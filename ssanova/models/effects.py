@@ -218,7 +218,8 @@ def _at_some_levels(predictor: Predictor, label: str, marginal: Marginal, most: 
     shown = np.unique(np.linspace(0, len(codes[0]) - 1, most).round().astype(int))
     columns = zip(map(covariates.axis_of, marginal.variables), codings, codes, strict=True)
     at = pd.DataFrame({name: coding.decode(each[shown]) for name, coding, each in columns})
-    estimate, count = component(predictor, label, at), len(codes[0])
+    estimate = component(predictor, label, at)
+    count = len(codes[0])
     if count <= most:
         return estimate
     # An axis has a tick for each category, drawn or not.

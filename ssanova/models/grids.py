@@ -64,7 +64,8 @@ def read_values(covariates: Covariates, name: str, values: Any) -> Values:
 
 def spread(covariates: Covariates, name: str, points: int | None) -> Values:
     """Return every level, or even steps over the range, or with no `points` the quartiles."""
-    coding, extent = covariates.coding(name), covariates.extent(name)
+    coding = covariates.coding(name)
+    extent = covariates.extent(name)
     if isinstance(coding, Labels):
         return _as_read(covariates, name, coding.decode(np.arange(len(coding.levels))))
     if points is None:

@@ -92,7 +92,8 @@ class Predictor:
 
     def predict(self, new: Any, which: str) -> Any:
         """Return a quantity at each row of a table, or at the fitted rows."""
-        target, grid = self.target(which), self.rows(new, self.whole)
+        target = self.target(which)
+        grid = self.rows(new, self.whole)
         computed = self.compute(*self.evaluation(self.whole, target, grid), errors=False)
         values = target.quantity.scale.inverse(computed.values)
         return labelled(values, target.quantity.outcomes, grid.index)
@@ -142,7 +143,8 @@ class Predictor:
     def rows(self, new: Any, components: Components) -> Grid:
         """Read the columns that the components need, and any that group the rows into units."""
         encoder, over = self.covariates.encoder, self.covariates.model._options.over
-        names, table = encoder.columns(components.variables), None if new is None else Table(new)
+        names = encoder.columns(components.variables)
+        table = None if new is None else Table(new)
         if (
             over
             and set(names) & set(over.variables)

@@ -111,9 +111,11 @@ class Bootstrap:
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the estimate, its bootstrap bias and standard error, and percentile limits."""
         check_alpha(alpha)
-        values, estimate = self.replicates.to_numpy(), self.estimate.to_numpy()
+        values = self.replicates.to_numpy()
+        estimate = self.estimate.to_numpy()
         lower, upper = np.nanquantile(values, [alpha / 2, 1 - alpha / 2], axis=0)
-        bias, se = np.nanmean(values, axis=0) - estimate, np.nanstd(values, axis=0, ddof=1)
+        bias = np.nanmean(values, axis=0) - estimate
+        se = np.nanstd(values, axis=0, ddof=1)
         columns = {
             "estimate": estimate,
             "bias": bias,
@@ -153,7 +155,8 @@ def bootstrap(
             "The bootstrap would hold the random effects fixed, and understate errors."
         )
     statistic, problem = statistic or _parameters_and_edf, fit._fit.problem
-    estimate, rng = _as_series(statistic(fit)), np.random.default_rng(seed)
+    estimate = _as_series(statistic(fit))
+    rng = np.random.default_rng(seed)
     passes = Passes(problem, fit._fit.solution.layout)
     replicates, failed = np.full((draws, len(estimate)), np.nan), 0
     with working("Bootstrap", unit="draws", total=draws):
@@ -246,11 +249,9 @@ def permutation_test(
             .statistic
         )
 
-    statistic, rng, null = (
-        statistic or likelihood_ratio,
-        np.random.default_rng(seed),
-        np.full(draws, np.inf),
-    )
+    statistic = statistic or likelihood_ratio
+    rng = np.random.default_rng(seed)
+    null = np.full(draws, np.inf)
     with working("Permuting", unit="draws", total=draws):
         observed = float(statistic(fit))
         for draw in range(draws):

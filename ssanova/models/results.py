@@ -171,7 +171,8 @@ class SSANOVAResults(RowResults):
         seed : int
         """
         self.model._require_memory("permutation_test()")
-        draws, seed = check_whole("draws", draws, 1), check_whole("seed", seed)
+        draws = check_whole("draws", draws, 1)
+        seed = check_whole("seed", seed)
         return resampling.permutation_test(self, column, subject, statistic, draws, seed)
 
     def save(self, path: str | os.PathLike[str], include_data: bool = False) -> None:

@@ -184,7 +184,8 @@ class SSANOVA(Model):
             raise SSANOVAError("method='ubr' needs the error variance: pass scale=, or use 'gcv'.")
         if "gacv" in method and not self.family.canonical:
             raise SSANOVAError(f"GACV is not defined for a {self.family.name} response. Use 'gcv'.")
-        fixed, cost = self._fixed_smoothing(smoothing), check_positive("df_cost", df_cost)
+        fixed = self._fixed_smoothing(smoothing)
+        cost = check_positive("df_cost", df_cost)
         if not isinstance(basis, Representers):
             check_choice("basis", basis, ("adaptive", "exact"))
         subset = basis if isinstance(basis, Representers) else {"exact": EXACT}.get(basis)

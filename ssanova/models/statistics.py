@@ -112,7 +112,8 @@ def _likelihood(fit: Fit, known: float | None, spare: float) -> tuple[float, flo
     if problem.family.quadratic:
         deviance = fit.residuals.deviance
         # As in statsmodels, a Gaussian likelihood is taken at its maximum over the variance.
-        scale, likeliest = known or deviance / spare, known or deviance / problem.observations
+        scale = known or deviance / spare
+        likeliest = known or deviance / problem.observations
     elif known:
         deviance, llf = total(lambda rows: (rows.deviance(), rows.log_likelihood(known)))
         return deviance, known, llf

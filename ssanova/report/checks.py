@@ -24,7 +24,8 @@ def draw_residuals(
         _autocorrelation(lagged, others[0])
     known = ~np.isnan(residuals)
     fitted, residuals = fitted[known], residuals[known]
-    order, ranks = np.argsort(fitted), _thinned(len(fitted))
+    order = np.argsort(fitted)
+    ranks = _thinned(len(fitted))
     dots = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.5}
     scatter.plot(fitted[order[ranks]], residuals[order[ranks]], **dots)
     groups = np.array_split(order, min(20, -(-len(order) // 25)))
@@ -41,7 +42,8 @@ def draw_residuals(
 
 def _autocorrelation(table: pd.DataFrame, ax: Any) -> None:
     """Draw each kind of residual's correlations, and the 95% range of independent ones."""
-    lags, reach = table.index.to_numpy(), 1.96 / np.sqrt(table.pairs.to_numpy())
+    lags = table.index.to_numpy()
+    reach = 1.96 / np.sqrt(table.pairs.to_numpy())
     ax.fill_between(lags, -reach, reach, step="mid", color="0.5", alpha=0.2, linewidth=0)
     for name, marker, dash in zip(table.columns.drop("pairs"), MARKERS, DASHES, strict=False):
         ax.plot(lags, table[name], marker=marker, linestyle=dash, markersize=4, label=name)

@@ -77,7 +77,8 @@ def _regions(picture: DecisionPicture, ax: Axes) -> None:
         if lead.max() > 0 > lead.min():
             ax.contour(x, y, lead, [0], colors="0.1", linewidths=0.9)
         own = picture.grid[:0] if picture.rows is None else picture.rows[picture.classes == j]
-        points, label = (positions_of(c) for _, c in own.items()), literal(f" {picture.labels[j]}")
+        points = (positions_of(c) for _, c in own.items())
+        label = literal(f" {picture.labels[j]}")
         ax.plot(*points, marker, markersize=2.5, color=f"C{j}", label=label)
     ax.legend(markerscale=2, **_LEGEND)
 

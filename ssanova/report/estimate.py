@@ -134,7 +134,8 @@ class Estimate(CheckedKeywords):
             response has a block of rows for each ``outcome``. A covariate with one of these names
             gains a trailing underscore.
         """
-        values, reach = self._computed.values.ravel(), self._reach(alpha, simultaneous, seed)
+        values = self._computed.values.ravel()
+        reach = self._reach(alpha, simultaneous, seed)
         inverse, slope, _ = self._quantity.scale
         se = slope(values) * self._computed.errors.ravel()
         results = inverse(values), se, inverse(values - reach), inverse(values + reach)
@@ -178,7 +179,8 @@ class Estimate(CheckedKeywords):
         """
         if self._reference is None or not self._over:
             raise SSANOVAError("Regions need a difference, ratio or derivative along one number.")
-        grid, reach = self._long_grid(), self._reach(alpha, simultaneous, seed)
+        grid = self._long_grid()
+        reach = self._reach(alpha, simultaneous, seed)
         over = self._over if self._over in grid else f"{self._over}_"
         return find_regions(grid, over, self._computed.values.ravel(), reach)
 

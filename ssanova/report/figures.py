@@ -121,7 +121,8 @@ def _legend_entry(names: list[str], values: tuple[Any, ...]) -> str:
 def _stack(panel: Panel, ax: Axes) -> None:
     """Pile up the classes, from dark to light, and name each inside its band."""
     column, groups = panel.covariates[panel.along[0]], list(subsets(panel.covariates, panel.groups))
-    positions, bottom = positions_of(column), np.zeros(len(groups[0][1]))
+    positions = positions_of(column)
+    bottom = np.zeros(len(groups[0][1]))
     for (values, rows), shade in zip(groups, np.linspace(0.3, 0.95, len(groups)), strict=True):
         rows = rows[np.argsort(positions[rows])]
         x, height = positions[rows], panel.results["mean"].to_numpy()[rows]
@@ -144,7 +145,8 @@ def _stack(panel: Panel, ax: Axes) -> None:
 def _rug(panel: Panel, ax: Axes) -> None:
     name = panel.along[0]
     if name in panel.rugs and not is_labels(panel.covariates[name]):
-        rug, positions = positions_of(panel.rugs[name]), positions_of(panel.covariates[name])
+        rug = positions_of(panel.rugs[name])
+        positions = positions_of(panel.covariates[name])
         rug = rug[(rug >= np.nanmin(positions)) & (rug <= np.nanmax(positions))]
         ink = mpl.rcParams["axes.edgecolor"]
         ax.vlines(rug, 0, 0.025, transform=ax.get_xaxis_transform(), color=ink, lw=0.5, alpha=0.5)

@@ -61,15 +61,15 @@ def is_labels(column: pd.Series) -> bool:
 
 def arrange(estimate: Estimate, style: Style) -> list[Panel]:
     """Split an estimate into panels."""
-    frame, values = (
-        estimate.summary_frame(style.alpha, style.simultaneous),
-        estimate._computed.values,
-    )
+    frame = estimate.summary_frame(style.alpha, style.simultaneous)
+    values = estimate._computed.values
     frame = frame.reset_index(drop=True)
     if len(values) > 1 and np.allclose(values, values[0], rtol=1e-9, atol=1e-12, equal_nan=True):
         frame = frame[: len(estimate.grid)].drop(columns=OUTCOME)  # one curve serves them all
-    covariates, results = frame.drop(columns=list(COLUMNS)), frame[list(COLUMNS)]
-    backdrop, counts = estimate._backdrop(), covariates.nunique()
+    covariates = frame.drop(columns=list(COLUMNS))
+    results = frame[list(COLUMNS)]
+    backdrop = estimate._backdrop()
+    counts = covariates.nunique()
     supported = np.resize(True if backdrop.supported is None else backdrop.supported, len(frame))
     asked = [style.facet] if isinstance(style.facet, str) else list(style.facet)
     for name in asked:

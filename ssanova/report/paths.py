@@ -36,7 +36,8 @@ def _draw_sizes(sizes: pd.DataFrame, chosen: float, ax: Axes) -> None:
     sizes = sizes.loc[:, sizes.any()]
     at_choice = sizes.iloc[np.abs(sizes.index - chosen).argmin()].abs()
     named = at_choice[at_choice > 0].sort_values(ascending=False).index[:_MOST_NAMED]
-    penalties, rest = sizes.index.to_numpy(), sizes.drop(columns=named).to_numpy().T
+    penalties = sizes.index.to_numpy()
+    rest = sizes.drop(columns=named).to_numpy().T
     lines = [np.column_stack([penalties, each]) for each in rest]
     ax.add_collection(LineCollection(lines, colors="0.75", linewidths=0.7))
     ax.plot(penalties, 0 * penalties, **GUIDE)
@@ -55,7 +56,8 @@ def draw_risk(tuning: pd.DataFrame, method: str, ax: Axes) -> None:
     tuning = tuning[np.isfinite(tuning.criterion)]
     (line,) = ax.plot(tuning.index, tuning.criterion)
     if "std_err" in tuning:
-        lower, upper = tuning.criterion - tuning.std_err, tuning.criterion + tuning.std_err
+        lower = tuning.criterion - tuning.std_err
+        upper = tuning.criterion + tuning.std_err
         ax.fill_between(tuning.index, lower, upper, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.set_ylabel(_HELD_OUT.get(method, method.upper()))
 
@@ -63,7 +65,8 @@ def draw_risk(tuning: pd.DataFrame, method: str, ax: Axes) -> None:
 def mark_penalty(chosen: float, ax: Axes) -> None:
     """Make the horizontal axis one of falling penalties, and mark one."""
     ax.axvline(chosen, linestyle="--", **GUIDE)
-    low, high = np.fmin(ax.dataLim.x0, chosen), np.fmax(ax.dataLim.x1, chosen)
+    low = np.fmin(ax.dataLim.x0, chosen)
+    high = np.fmax(ax.dataLim.x1, chosen)
     ax.set_xlim(low / 1.3, high * 1.3)
     ax.set(xscale="log", xlabel="penalty")
     ax.xaxis.set_inverted(True)

@@ -26,7 +26,9 @@ def find_regions(grid: pd.DataFrame, over: str, values: Floats, reach: Floats) -
     grid, values, reach = grid[known], values[known], reach[known]
     along = read(grid[over], over)
     coding = learn_coding(along)
-    x, others, found = coding.encode(along, over), [name for name in grid if name != over], []
+    x = coding.encode(along, over)
+    others = [name for name in grid if name != over]
+    found = []
     for _, rows in subsets(grid, others):
         rows = rows[np.argsort(x[rows])]
         found += [(rows[0], *run) for run in sorted(_runs(x[rows], values[rows], reach[rows]))]

@@ -43,7 +43,9 @@ def backfit(
     The loss is taken as the quadratic that has this `score` and `deviance` at `beta`.
     """
     hessian, starts = work.solver.hessian, work.solver.starts
-    beta, score, smooths = beta.copy(), score.copy(), dict[int, Smooth]()
+    beta = beta.copy()
+    score = score.copy()
+    smooths = dict[int, Smooth]()
     spans = {int(g): slice(*starts[k : k + 2]) for k, g in enumerate(work.groups)}
     spectra = {group: np.linalg.eigh(hessian[own, own]) for group, own in spans.items()}
     least = 1e-12 * deviance

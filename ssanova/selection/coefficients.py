@@ -72,7 +72,10 @@ def coefficient_table(
         spreads.append(np.nan_to_num(scaled[term.columns], posinf=0) / units)
         if isinstance(basis, LinearBasis) and not others:  # in a product, numbers stay centred
             intercepts -= np.tensordot(basis.centre[term.index[0] - 1], rows[-1], 1)
-    stacked, names, pieces, sizes = np.concatenate(rows), list[str](), [], dict[str, float]()
+    stacked = np.concatenate(rows)
+    names = list[str]()
+    pieces = []
+    sizes = dict[str, float]()
     for number, function in enumerate(family.functions):
         own = [function.qualify(label) for label in labels[: 1 if function.constant else None]]
         names += own

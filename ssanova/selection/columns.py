@@ -119,7 +119,8 @@ class Columns:
         """Evaluate the features of these terms."""
         design, rows = Design.of(terms), loss.problem.rows
         check_size(design.size, rows)
-        values, coordinates = np.empty((design.size, rows)), DenseCoordinates(design)
+        values = np.empty((design.size, rows))
+        coordinates = DenseCoordinates(design)
         for start in range(0, rows, _BLOCK_ROWS):
             block = slice(start, min(start + _BLOCK_ROWS, rows))
             encoded = rows_of(loss.problem.encoded, block)
@@ -135,7 +136,8 @@ class Columns:
 
     def moments(self, y: Floats, shares: Floats) -> Floats:
         """Return the mean products of 1, the columns and `y`."""
-        moments, counted = np.zeros((len(self.values) + 2,) * 2), np.flatnonzero(shares)
+        moments = np.zeros((len(self.values) + 2,) * 2)
+        counted = np.flatnonzero(shares)
         for at in np.array_split(counted, -(-len(counted) // _BLOCK_ROWS)):
             block = np.vstack([np.ones(len(at)), self.values.take(at, axis=1), y[at]])
             moments += cross_products(block, block, shares[None, None, at])
@@ -225,7 +227,8 @@ class Columns:
         self, steps: Sequence[Step], shares: Floats, wanted: Mask | None = None
     ) -> Floats:
         """Return the mean size of the centred components, or of those `wanted`: (steps, terms)."""
-        whole, sizes = self.dense(steps), np.zeros((len(steps), len(self.sizes)))
+        whole = self.dense(steps)
+        sizes = np.zeros((len(steps), len(self.sizes)))
         used = np.unique(self.owners[np.concatenate([step.columns for step in steps])])
         at_once = max(_MOST_VALUES // len(shares), 1)
         for term in used if wanted is None else used[wanted[used]]:
@@ -246,7 +249,8 @@ class Columns:
 
     def stretched(self, stretch: Mapping[str, int], step: Step, edf: Floats) -> dict[str, int]:
         """Give more features to each term whose last ones carry visible degrees of freedom."""
-        influence, more = np.zeros(len(self.values)), dict(stretch)
+        influence = np.zeros(len(self.values))
+        more = dict(stretch)
         influence[step.columns] = edf / step.coefficients.shape[1]
         for term in (self.design.terms[k] for k in np.unique(self._homes[self.terms_in(step)])):
             now = stretch.get(term.term.label, 1)

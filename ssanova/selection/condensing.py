@@ -58,7 +58,8 @@ def condense(
     """Return the loss and the columns on a few rows for each fold, given its frequencies."""
     problem = loss.problem
     y = problem.y if loss.offsets is None else problem.y - loss.offsets[0]
-    centre, weights = y @ loss.shares, [fold * problem.precision for fold in folds]
+    centre = y @ loss.shares
+    weights = [fold * problem.precision for fold in folds]
     points = np.hstack([_points(columns.moments(y - centre, w / w.sum())) for w in weights])
     count = points.shape[1] // len(folds)
     sizes = np.array([fold.sum() for fold in folds])

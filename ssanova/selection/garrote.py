@@ -32,7 +32,8 @@ class GarrotePath(Mapped):
         self._inner = ProximalPath(loss, scaled, tolerance)
 
     def at(self, penalty: float) -> Step:
-        step, scales = self._inner.at(penalty), np.zeros(len(self._sizes))
+        step = self._inner.at(penalty)
+        scales = np.zeros(len(self._sizes))
         scales[step.columns] = step.coefficients[:, 0]
         self._scales = scales[self._places]
         kept = self._scales != 0

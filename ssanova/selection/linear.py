@@ -123,7 +123,8 @@ class Lasso(_Linear):
             raise SSANOVAError(f"l1_ratio must lie between 0 and 1, not {l1_ratio!r}.")
         if not (quantile is None or (isinstance(quantile, Real) and 0 < quantile < 1)):
             raise SSANOVAError(f"quantile must lie between 0 and 1, as 0.5 does, not {quantile!r}.")
-        self.l1_ratio, self.standardize = float(l1_ratio), bool(standardize)
+        self.l1_ratio = float(l1_ratio)
+        self.standardize = bool(standardize)
         self.quantile = None if quantile is None else float(quantile)
         super().__init__(formula, data, family, **options)
         if quantile and not (self.family.quadratic and l1_ratio == 1):
@@ -141,7 +142,8 @@ class Lasso(_Linear):
         return Loss(problem, problem.frequency)
 
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
-        matrix, twins = weighted_matrix(columns, plan, grouped=False), dict[str, str]()
+        matrix = weighted_matrix(columns, plan, grouped=False)
+        twins = dict[str, str]()
         l1, l2 = self.l1_ratio, 1 - self.l1_ratio
         if not l2:
             matrix, twins = without_twins(matrix, columns)

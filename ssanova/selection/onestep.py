@@ -35,7 +35,8 @@ class OneStepPath(Mapped):
         penalised = matrix.weights[terms] > 0
         self._terms, hessian = terms[penalised], curvature.among(values[penalised])
         self._solver = GroupSolver(hessian, np.arange(len(hessian) + 1), positive=True)
-        self._theta, self._score = np.zeros(len(hessian)), hessian.sum(axis=1)
+        self._theta = np.zeros(len(hessian))
+        self._score = hessian.sum(axis=1)
 
     def largest(self) -> float:
         return float(np.sqrt(2 * self._ridge * self._score.max(initial=0)))
@@ -43,7 +44,8 @@ class OneStepPath(Mapped):
     def at(self, penalty: float) -> Step:
         cost = np.full(len(self._theta), penalty**2 / self._ridge / 2)
         self._solver.solve(np.outer([1, 0, self._tolerance], cost), self._theta, self._score)
-        weights, kept = np.where(self._matrix.weights > 0, np.inf, 0.0), self._theta > 0
+        weights = np.where(self._matrix.weights > 0, np.inf, 0.0)
+        kept = self._theta > 0
         weights[self._terms[kept]] = (
             self._matrix.weights[self._terms[kept]] ** 2 / self._theta[kept]
         )

@@ -200,7 +200,8 @@ class PatternSearch(Selector):
         return term_design(Term(label, tuple(safe), (subspace,)), 1, lambda f: f.levels[safe[f]])
 
     def _pruned(self, choice: Choice, pruner: Pruner, prune: str) -> Choice:
-        full, facts = pruner.refit(choice.tuned.chosen, slice(None)), dict(choice.facts)
+        full = pruner.refit(choice.tuned.chosen, slice(None))
+        facts = dict(choice.facts)
         if prune != "significance":
             best = pruner.backward(full) if prune == "backward" else pruner.stepwise(full)
         else:

@@ -59,7 +59,8 @@ class Pilot:
         norms, smooths = self._norms(loss, step)
         promising = np.inf
         for group, smooth in smooths.items():
-            norm, excess = np.linalg.norm(smooth.coefficients), smooth.edf / loss.width / _PLAIN_EDF
+            norm = np.linalg.norm(smooth.coefficients)
+            excess = smooth.edf / loss.width / _PLAIN_EDF
             norms[group] = _CLEAR * norm / max(excess, 1)
             if excess > 1:
                 promising = min(promising, smooth.ridge * norm * norms[group] ** power)

@@ -83,7 +83,8 @@ class Pruner:
 
     def _less_one(self, fit: Refit) -> Refit:
         """Return the best of the fits that lack one pattern."""
-        wald, trials = np.where(fit.unbounded[1:], 0, fit.wald), list[Refit]()
+        wald = np.where(fit.unbounded[1:], 0, fit.wald)
+        trials = list[Refit]()
         for pattern in np.argsort(wald, kind="stable"):
             least = min((each.step.deviance for each in trials), default=np.inf)
             if wald[pattern] > _SLACK * ((least - fit.step.deviance) * self.loss.total + 0.1):
@@ -106,7 +107,8 @@ class Pruner:
         loss, step = self.loss, fit.step
         others, own = np.setdiff1d(full.step.columns, step.columns), self.values[step.columns]
         rows = loss.derivatives(loss.predictors(step.free, step.coefficients.T @ own))
-        design, weights = np.vstack([np.ones(own.shape[1]), own]), rows.information * loss.shares
+        design = np.vstack([np.ones(own.shape[1]), own])
+        weights = rows.information * loss.shares
         columns = self.values[others]
         left = (
             columns - cross_products(columns, design, weights) @ _inverse(design, weights) @ design

@@ -92,9 +92,11 @@ class BasisPursuit(Selector):
         for term in features.design.terms:
             rows = _spread_rows(term, self._problem, count)
             own = [_section_map(features, block, rows, loss.shares) for block in term.blocks]
-            maps, sizes = maps + own, [*sizes, sum(each.shape[1] for each in own)]
+            maps = maps + own
+            sizes = [*sizes, sum(each.shape[1] for each in own)]
         lift = sparse.csc_array(sparse.block_diag(list(map(sparse.coo_array, maps))))
-        values, means = lift.T @ features.values, lift.T @ features.means
+        values = lift.T @ features.values
+        means = lift.T @ features.means
         return Columns(features.design, values, means, np.array(sizes, dtype=np.intp), lift)
 
     def _stretch(self, choice: Choice, plan: Plan) -> Mapping[str, int]:

@@ -47,7 +47,8 @@ class Selection:
 def record(model: Selector, choice: Choice, plan: Plan, naming: Naming | None) -> Selection:
     """Tabulate a choice. With a `naming` of columns, the path has coefficients."""
     columns, tuned, loss = choice.columns, choice.tuned, model._loss
-    index, labels = [step.penalty for step in tuned.steps], np.array(columns.labels, dtype=object)
+    index = [step.penalty for step in tuned.steps]
+    labels = np.array(columns.labels, dtype=object)
     sized = ~(columns.parametric & bool(naming))
     sizes = columns.importance(tuned.steps, loss.shares, sized)
     path = pd.DataFrame(sizes[:, sized], columns=labels[sized])
@@ -139,7 +140,8 @@ def fitted_functions(model: Selector, choice: Choice) -> tuple[Posterior, Covari
         Specification(tuple(each.term for each in design.terms), given.offsets)
         for design, given in zip(designs, problem.specifications, strict=True)
     )
-    layout, coefficients = Layout(model.family, designs), np.concatenate(pieces)
+    layout = Layout(model.family, designs)
+    coefficients = np.concatenate(pieces)
     unknown = np.full((layout.size, 1), np.nan)
     posterior = Posterior(layout, specifications, coefficients, unknown, np.inf, slice(0, 0))
     names = [name for term in kept for name in term.term.variables]

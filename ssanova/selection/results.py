@@ -64,7 +64,8 @@ class SelectionResults(Immutable):
         return cls(state["selection"], state["posterior"], covariates)
 
     def __repr__(self) -> str:
-        kind, count = type(self.model).__name__, len(self.selected)
+        kind = type(self.model).__name__
+        count = len(self.selected)
         return f"<{kind} results of {self.model.formula!r}, {count} selected>"
 
     @property
@@ -237,7 +238,8 @@ class PatternResults(SelectionResults):
         """
         from scipy.special import chdtrc
 
-        reach, logs = critical_value(alpha, np.inf), self.params[1:].rename_axis("pattern")
+        reach = critical_value(alpha, np.inf)
+        logs = self.params[1:].rename_axis("pattern")
         if "fit" not in self._found.tables:
             return np.exp(logs).to_frame("odds_ratio")
         table = self._found.tables["fit"].frame("pattern")

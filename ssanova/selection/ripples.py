@@ -34,7 +34,8 @@ def with_ripples(
     for curve in curves:
         sums, sizes = _binned(loss.problem.encoded[curve.term.variables[0]], residuals, loss)
         powers = dct(sums, norm="ortho") ** 2 / max(sizes.mean(), 1e-300)
-        bands, rank = powers.reshape(-1, _BAND).sum(axis=1), len(curve.blocks[-1].variances)
+        bands = powers.reshape(-1, _BAND).sum(axis=1)
+        rank = len(curve.blocks[-1].variances)
         needed = 2 * _BAND * (bands.argmax() + 1)
         if bands.max() > bar and rank < min(needed, curve.blocks[-1].subspace.dimension):
             now = stretch.get(label := curve.term.label, 1)

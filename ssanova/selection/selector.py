@@ -138,7 +138,8 @@ class Selector(Model, ABC):
         check_choice("method", method, METHODS)
         if method in APPROXIMATE and lenient_method(self._loss) != "gacv":
             raise SSANOVAError(f"GACV is not defined for a {self.family.name} response. Use 'gcv'.")
-        folds, seed = check_whole("folds", folds, 2), check_whole("seed", seed)
+        folds = check_whole("folds", folds, 2)
+        seed = check_whole("seed", seed)
         weights = read_term_weights(weights, self._labels)
         return Plan(method, read_penalty(penalty), folds, seed, weights, own)
 

@@ -37,14 +37,16 @@ class StreamedColumns(Columns):
             return [sums]
 
         means = coordinates.contract(*_total(add_up, coordinates, encoded, shares))
-        values, lift = np.zeros((design.size, 0)), sparse.eye_array(design.size, format="csc")
+        values = np.zeros((design.size, 0))
+        lift = sparse.eye_array(design.size, format="csc")
         return cls(design, values, means, feature_counts(design), lift, encoded, len(shares))
 
     def moments(self, y: Floats, shares: Floats) -> Floats:
         coordinates = choose_coordinates([self.design], self.count)[self.design]
 
         def add_up(blocks: Blocks) -> list[Floats]:
-            sums, half = np.zeros((2, coordinates.size)), coordinates.empty_half()
+            sums = np.zeros((2, coordinates.size))
+            half = coordinates.empty_half()
             for at, rows in blocks:
                 rows.add_sums(sums[0], shares[at])
                 rows.add_sums(sums[1], shares[at] * y[at])
@@ -55,7 +57,9 @@ class StreamedColumns(Columns):
         moments = np.zeros((self.design.size + 2,) * 2)
         moments[1:-1, 1:-1] = coordinates.contract_half(half)
         moments[1:-1, [0, -1]] = coordinates.contract(sums.T)
-        moments[0, 0], moments[0, -1], moments[-1, -1] = 0.5, y @ shares, y**2 @ shares / 2
+        moments[0, 0] = 0.5
+        moments[0, -1] = y @ shares
+        moments[-1, -1] = y**2 @ shares / 2
         moments += moments.T
         for side in (moments, moments.T):
             side[1:-1] -= np.outer(self.means, side[0])
@@ -63,7 +67,8 @@ class StreamedColumns(Columns):
 
     def combine(self, term: int, coefficients: Floats) -> Floats:
         own = self.design.terms[term]
-        design, combined = Design.of([own]), np.empty((coefficients.shape[1], self.count))
+        design = Design.of([own])
+        combined = np.empty((coefficients.shape[1], self.count))
         coordinates = choose_coordinates([design], self.count)[design]
         expanded, size = coordinates.expand(coefficients).T, coordinates.block_rows
         for start in range(0, self.count, size):

@@ -26,7 +26,8 @@ class Threshold:
         rows = observation_rows(binding, loss.frequency)
         if rows is not None and (loss.frequency != 1).any():  # each observation needs its own draw
             check_size(matrix.size, len(rows))
-            loss, self._order = loss.on_rows(rows), np.arange(len(rows))
+            loss = loss.on_rows(rows)
+            self._order = np.arange(len(rows))
             columns = replace(columns, values=columns.values[:, rows])
         self._loss, self._columns = loss, columns
         self._matrix = Matrix(columns.values, weights=matrix.weights)
@@ -38,10 +39,8 @@ class Threshold:
         self, rng: np.random.Generator, draws: int, alpha: float
     ) -> tuple[Step, dict[int, float]]:
         """Return the fit of the terms that pass, and the p-value of each term that was tested."""
-        sizes, owners = (
-            self._columns.importance([self._full], self._loss.shares)[0],
-            self._columns.owners,
-        )
+        sizes = self._columns.importance([self._full], self._loss.shares)[0]
+        owners = self._columns.owners
         kept, pvalues = np.unique(owners[self._matrix.forced]), {}
         for term in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
             if term in kept:

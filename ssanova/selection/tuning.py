@@ -97,8 +97,12 @@ class Tuner:
 
         `folds` gives the frequencies that each fold holds out.
         """
-        path, fixed = self.make(loss, tolerance), isinstance(penalty, float)
-        steps, edf, scores, influence = list[Step](), list[float](), list[float](), list[Floats]()
+        path = self.make(loss, tolerance)
+        fixed = isinstance(penalty, float)
+        steps = list[Step]()
+        edf = list[float]()
+        scores = list[float]()
+        influence = list[Floats]()
         for value in self._grid(path.largest(), penalty):
             steps.append(step := path.at(value))
             advance()
@@ -155,9 +159,13 @@ class Tuner:
         At log n for each of a curve's degrees of freedom, the curves would be too smooth, and the
         penalty too large to let a weaker term in.
         """
-        terms, used, rebate, fewest = int(self.dictionary.size), len(step.columns), 0.0, 1
+        terms = int(self.dictionary.size)
+        used = len(step.columns)
+        rebate = 0.0
+        fewest = 1
         if self.owners is not None and used:
-            terms, used = self.owners[-1] + 1, len(np.unique(self.owners[step.columns]))
+            terms = self.owners[-1] + 1
+            used = len(np.unique(self.owners[step.columns]))
             fewest = 2  # even the last term could have entered by its slope or by its bend
             further = max(edf - len(step.free) - used * loss.width, 0)
             rebate = max(log(loss.observations) - _SMOOTHING_COST, 0) * further

@@ -29,7 +29,8 @@ class _Fold:
         self._make, self._held, self._steps = make, held, list[Step]()
         self._dictionary, self._loss, self._rows = dictionary, loss, np.flatnonzero(held)
         weights = held[self._rows] * loss.problem.precision[self._rows]
-        self.share, self._shares = weights.sum() / loss.total, weights / weights.sum()
+        self.share = weights.sum() / loss.total
+        self._shares = weights / weights.sum()
 
     @cached_property
     def _path(self) -> Path:
@@ -45,7 +46,8 @@ class _Fold:
         coefficients = np.zeros((len(steps), loss.width, len(used)))
         for own, step in zip(coefficients, steps, strict=True):
             own[:, used.searchsorted(step.columns)] = step.coefficients.T
-        blend, tiled = _interpolation(steps, penalties), np.tile(rows, len(penalties))
+        blend = _interpolation(steps, penalties)
+        tiled = np.tile(rows, len(penalties))
         functions = blend @ (coefficients.swapaxes(0, 1) @ self._dictionary.columns(used, rows))
         free = (blend @ [step.free for step in steps]).T.repeat(len(rows), axis=1)
         eta = loss.predictors(free, functions.reshape(loss.width, -1), tiled)
@@ -103,7 +105,8 @@ def cross_validate(
     folds = [_Fold(make, dictionary, loss, each) for each in held]
     roomy = min(dictionary.size, 1e3) * loss.problem.rows * len(folds) < _MOST_NUMBERS
     stretch = _STRETCH if roomy else len(steps)
-    shares, penalties = np.array([fold.share for fold in folds]), [step.penalty for step in steps]
+    shares = np.array([fold.share for fold in folds])
+    penalties = [step.penalty for step in steps]
     risks = np.full((len(folds), len(steps)), np.nan)
 
     def error(values: Floats) -> Floats:
@@ -115,7 +118,8 @@ def cross_validate(
         risks[:, start:stop] = parallel_map(further, folds, pays)
         advance(count=stop - start)
         best = int(np.nanargmin(means := shares @ risks))
-        excess, errors = means - means[best], error(risks - risks[:, [best]])
+        excess = means - means[best]
+        errors = error(risks - risks[:, [best]])
         if (
             penalties[stop - 1] < penalties[best] / _PAST
             and excess[stop - 1] > 2 * errors[stop - 1]

@@ -47,7 +47,8 @@ def hard_cost(decisions: Floats, costs: Floats) -> float:
 def fold_verdict(scores: Any, folds: Folds, loss: float = 0.0) -> Verdict:
     """Add up the folds' shares of a score."""
     shares = np.array([held.sum() for _, held in folds])
-    shares, total = shares / shares.sum(), float(np.sum(scores))
+    shares = shares / shares.sum()
+    total = float(np.sum(scores))
     variance = shares @ (np.array(scores) / shares - total) ** 2 / (len(folds) - 1)
     return Verdict(total, float(np.sqrt(variance)), loss)
 

@@ -72,7 +72,8 @@ class Expansion:
         """
         if self.coefficients.shape[1] < 2:
             return np.zeros(count)
-        norms, nearest = self.kernel.diagonal(self._points), [np.zeros(0)]
+        norms = self.kernel.diagonal(self._points)
+        nearest = [np.zeros(0)]
         for points, sections in self._blocks(encoded, count):
             squares = self.kernel.diagonal(points)[:, None] + norms - 2 * sections
             first, second = np.partition(squares, 1, axis=1)[:, :2].T

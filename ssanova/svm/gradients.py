@@ -106,7 +106,9 @@ class GradientLearning(Classifier):
         folds, seed, progress
             As for `SVM.fit`.
         """
-        given, parts, problem = read_penalty(penalty), self._folds(folds, seed), self._problem
+        given = read_penalty(penalty)
+        parts = self._folds(folds, seed)
+        problem = self._problem
         check_whole("draws", draws, 1)
         if not self._terms:
             raise SSANOVAError("GradientLearning needs a covariate that varies.")
@@ -135,8 +137,10 @@ class GradientLearning(Classifier):
         names = tuple(dict.fromkeys(name for term in self._terms for name in term.variables))
         codings = [known[name].coding for name in names]
         raw = Inputs(names, tuple(len(c.levels) if isinstance(c, Labels) else 0 for c in codings))
-        points, sizes = raw.points(encoded), [len(each) for each in raw.columns(encoded)]
-        owners, centre = np.arange(len(names)).repeat(sizes), self._shares @ points
+        points = raw.points(encoded)
+        sizes = [len(each) for each in raw.columns(encoded)]
+        owners = np.arange(len(names)).repeat(sizes)
+        centre = self._shares @ points
         spreads = np.sqrt(np.bincount(owners, self._shares @ (points - centre) ** 2))
         kernel = Gaussian(float(np.sqrt(len(names))))
         return Inputs(names, raw.levels, centre, spreads[owners], kernel), owners
@@ -177,7 +181,9 @@ class GradientLearning(Classifier):
         norms = norms_at(points)  # as roughly as the shuffles, or they would not be comparable
         chosen = np.zeros(len(norms), dtype=bool)
         while not chosen.all():
-            top, bar, rest = norms[~chosen].max(), 0.0, np.flatnonzero(~chosen[owners])
+            top = norms[~chosen].max()
+            bar = 0.0
+            rest = np.flatnonzero(~chosen[owners])
             for _ in range(draws):
                 shuffled = points.copy()
                 shuffled[np.ix_(order, rest)] = points[np.ix_(rng.permutation(order), rest)]

@@ -182,7 +182,8 @@ class FormulaKernel:
 
     def matrix(self, left: Sequence[Floats], right: Sequence[Floats]) -> Floats:
         """Return the kernel between two sets of `points`."""
-        total, step = left[0] @ right[0].T, max(_BLOCK_NUMBERS // max(len(right[0]), 1), 16)
+        total = left[0] @ right[0].T
+        step = max(_BLOCK_NUMBERS // max(len(right[0]), 1), 16)
         others = [(t, w) for t, w in zip(self.terms, self.weights, strict=True) if not t.is_plain]
         for start in range(0, len(total) if others and total.size else 0, step):
             rows = slice(start, start + step)

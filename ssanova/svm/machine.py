@@ -165,8 +165,10 @@ class SVM(Classifier):
         """
         method = method.casefold() if isinstance(method, str) else method
         method = "xa" if method == "xialpha" else method
-        given, parts = read_penalty(penalty), self._folds(folds, seed)
-        criterion, costs = self._criterion(method, parts), self._costs()
+        given = read_penalty(penalty)
+        parts = self._folds(folds, seed)
+        criterion = self._criterion(method, parts)
+        costs = self._costs()
         kernels = Kernels(self, read_term_weights(term_weights, [t.label for t in self._terms]))
         with working("Fitting", progress):
             search = Search(
@@ -174,7 +176,8 @@ class SVM(Classifier):
             )
             fixed = isinstance(given, float) and not kernels.knobs
             values, chosen = ((), cast(float, given)) if fixed else search.run(kernels.knobs)[:2]
-            machine, gram = MACHINES[self.loss](costs), kernels.gram(values)
+            machine = MACHINES[self.loss](costs)
+            gram = kernels.gram(values)
             solution = machine.solve(gram, chosen)
         facts: dict[str, Any] = {"Loss": self.loss, "Tuning": "fixed" if fixed else method.upper()}
         facts["Objective"] = machine.objective(solution)

@@ -47,7 +47,8 @@ def gram(
         raise FormulaError("A kernel takes no offset, and its formula keeps its intercept.")
     names = columns_read_by(formula.expressions, table, context)
     sample = draw_sample(table, names, label_columns([formula], context), (), {}, "raise")
-    binder, count = Binder(sample, context, None, False), len(table.index)
+    binder = Binder(sample, context, None, False)
+    count = len(table.index)
     bound = binder.bind(formula.without(binder.constants(formula))).terms[1:]
     kernels = term_kernels(bound, binder.encoded, np.full(count, 1 / count), {})
     kernel = FormulaKernel(tuple(kernels), np.ones(len(kernels)))
@@ -56,7 +57,8 @@ def gram(
             kernel.gram(binder.encoded, count), table.index, table.index, copy=False
         )
     codings = {name: learn_coding(sample.columns[name]) for name in names}
-    encoder, other = Encoder(binder.variables, codings, context), Table(new)
+    encoder = Encoder(binder.variables, codings, context)
+    other = Table(new)
     encoded, complete = encoder.encode(
         encoder.read(other, names), len(other.index), kernel.variables
     )

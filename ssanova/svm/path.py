@@ -36,7 +36,9 @@ class RegularisationPath:
         if not gram.any():
             raise SSANOVAError("The model has no terms, so its penalty changes nothing.")
         self._least = min(_SPAN * largest_penalty(gram, costs), fit.penalty)
-        path, upper, rows = ElbowPath(gram, costs), costs.sum(axis=0), {}
+        path = ElbowPath(gram, costs)
+        upper = costs.sum(axis=0)
+        rows = {}
         self._signs, self._points = path.signs, list[Breakpoint]()
         for point in path.follow(self._least):
             self._points.append(point)

@@ -61,10 +61,8 @@ class Validation:
             own = counts[rows] * held.sum(axis=0)[rows] / whole[rows]
             np.add.at(confusion, (y[rows], values[:, rows].argmax(axis=0)), own)
             cost += hard_cost(values, held)
-            right, weights = (
-                y[rows] == np.arange(k)[:, None],
-                np.tile(own * priors[y[rows]], (k, 1)),
-            )
+            right = y[rows] == np.arange(k)[:, None]
+            weights = np.tile(own * priors[y[rows]], (k, 1))
             pieces.append(np.array([call_losses(values[:, rows]), right, weights]).reshape(3, -1))
         return cls(cost, confusion, _logistic_line(*np.hstack(pieces)), reach)
 
@@ -82,7 +80,8 @@ def _logistic_line(x: Floats, right: Floats, weights: Floats) -> Floats:
     counts = weights @ (1 - right), weights @ right
     targets = np.where(right, (counts[1] + 1) / (counts[1] + 2), 1 / (counts[0] + 2))
     centre, spread = x.mean(), max(x.std(), 1e-6)
-    design, shares = np.array([np.ones(len(x)), (x - centre) / spread]), weights / weights.sum()
+    design = np.array([np.ones(len(x)), (x - centre) / spread])
+    shares = weights / weights.sum()
 
     def loss(line: Floats) -> tuple[float, Floats]:
         eta = line @ design

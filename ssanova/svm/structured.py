@@ -62,7 +62,8 @@ class Alternation:
         # With the coefficients held, each hinge is linear in theta.
         targets = (self.first.intercepts + 1 / (len(costs) - 1)).repeat(costs.shape[1])
         charges = smoothing / 2 * parts @ self.first.coefficients.ravel()
-        matrix, bounds = Matrix(-parts, positive=True), (np.zeros(costs.size), costs.ravel())
+        matrix = Matrix(-parts, positive=True)
+        bounds = (np.zeros(costs.size), costs.ravel())
         self._programme = Programme(matrix, targets, *bounds, intercept=False, charges=charges)
 
     def largest(self) -> float:
@@ -71,7 +72,8 @@ class Alternation:
 
     def at(self, penalty: float, exact: bool = False) -> tuple[Floats, Solution]:
         """Return theta, and the machine with that kernel."""
-        (_, terms, values), theta = self._programme.solve(penalty), np.zeros(self._roots.count)
+        _, terms, values = self._programme.solve(penalty)
+        theta = np.zeros(self._roots.count)
         theta[terms] = values
         advance()
         return theta, self._machine.solve(self._roots.gram(theta), self._smoothing, exact)
@@ -116,7 +118,9 @@ class StructuredSVM(Classifier):
         folds, seed, progress
             As for `SVM.fit`.
         """
-        given, parts, costs = read_penalty(penalty), self._folds(folds, seed), self._costs()
+        given = read_penalty(penalty)
+        parts = self._folds(folds, seed)
+        costs = self._costs()
         with working("Fitting", progress):
             kernels, roots = self._kernels()
             whole = roots.gram(np.ones(roots.count))

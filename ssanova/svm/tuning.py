@@ -73,7 +73,8 @@ class Search:
     ) -> None:
         self._gram_of, self._criterion = gram_of, criterion
         self._costs, self._penalties = costs, penalties
-        self.trials, self._scanned = list[Trial](), dict[tuple[float, ...], Trial]()
+        self.trials = list[Trial]()
+        self._scanned = dict[tuple[float, ...], Trial]()
         self._start, self._constant = 2, Verdict(np.inf, np.nan, np.inf)
 
     def run(self, knobs: Sequence[Knob]) -> Trial:
@@ -127,7 +128,8 @@ class Search:
 
     def _descend(self, values: tuple[float, ...], gram: Floats) -> list[Trial]:
         """Lower the penalty until the best is behind, starting a little above the last best."""
-        largest, trials = largest_penalty(gram, self._costs), list[Trial]()
+        largest = largest_penalty(gram, self._costs)
+        trials = list[Trial]()
         least = largest / _MOST_C / len(gram)
         for number in count(self._start):
             trials.append(self._try(values, gram, largest / _STEP**number))

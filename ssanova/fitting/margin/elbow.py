@@ -35,7 +35,8 @@ class ElbowPath:
 
     def __init__(self, gram: Floats, costs: Floats) -> None:
         self._gram, self._upper = gram, costs.sum(axis=0)
-        self.signs, self._ridge = np.where(costs[0] > 0, 1.0, -1.0), _RIDGE * gram.diagonal().max()
+        self.signs = np.where(costs[0] > 0, 1.0, -1.0)
+        self._ridge = _RIDGE * gram.diagonal().max()
         self._t = 4 * self._upper.sum() * gram.diagonal().max()
         machine = HingeMachine(costs)
         start = machine.solve(gram, self._t / 2)
@@ -66,7 +67,8 @@ class ElbowPath:
         system[1:, 1:] = sections[:, elbow] + self._ridge * np.eye(len(elbow))
         # Aiming at the margins as they are keeps their rounding errors in proportion.
         pace = np.linalg.solve(system, np.append(0, signs * self.margins[elbow]))
-        rates, drift = signs * pace[1:], self.signs * (pace[0] + pace[1:] @ sections)
+        rates = signs * pace[1:]
+        drift = self.signs * (pace[0] + pace[1:] @ sections)
         drift[elbow] += self._ridge * rates
         closing = np.where(self.dual > 0, 1 - drift, drift - 1)
         gaps = np.where(self.dual > 0, self._t - self._margins, self._margins - self._t)

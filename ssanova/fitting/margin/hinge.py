@@ -41,7 +41,8 @@ class HingeMachine(Machine):
 
     def __init__(self, costs: Floats) -> None:
         super().__init__(costs)
-        self.dual, self._sums = np.zeros(costs.shape), np.zeros(costs.shape)
+        self.dual = np.zeros(costs.shape)
+        self._sums = np.zeros(costs.shape)
         self._gram: Floats | None = None
 
     def solve(self, gram: Floats, penalty: float, exact: bool = True) -> Solution:
@@ -51,15 +52,19 @@ class HingeMachine(Machine):
             self._gram, self._sums = gram, self.dual @ gram
         self._rescale(penalty)
         rounding = 1e-14 * self.costs.sum() * gram.diagonal().max() / penalty
-        tolerance, pace = max(_TOLERANCES[exact], rounding), _Pace()
+        tolerance = max(_TOLERANCES[exact], rounding)
+        pace = _Pace()
         for _ in range(_MOST_ROUNDS):
             found, ups, downs = self._examine(penalty)
-            low, high, gap = downs.max(axis=1), ups.min(axis=1), self.gap(found)
+            low = downs.max(axis=1)
+            high = ups.min(axis=1)
+            gap = self.gap(found)
             worst = max((low - high).max(), low.sum(), -high.sum())
             if worst <= tolerance or gap < _GAPS[exact] or pace.is_stalled(gap):
                 return found
             free = (self.dual > 0) & (self.dual < self.costs)
-            count, usable = int(free.sum()), int(np.count_nonzero(self.costs))
+            count = int(free.sum())
+            usable = int(np.count_nonzero(self.costs))
             size = min((2 * count + _MOST_NEW) * pace.breadth, _MOST_VARIABLES, usable)
             if direct := pace.is_slow(size):
                 aim = 1e-4 * tolerance
@@ -73,7 +78,8 @@ class HingeMachine(Machine):
 
     def _examine(self, penalty: float) -> tuple[Solution, Floats, Floats]:
         """Return the solution, and the slopes of the variables that can rise and that can fall."""
-        k, functions = len(self.costs), (self._sums.mean(axis=0) - self._sums) / penalty
+        k = len(self.costs)
+        functions = (self._sums.mean(axis=0) - self._sums) / penalty
         gradient = -functions - 1 / (k - 1)
         ups = np.where(self.dual < self.costs, gradient, np.inf)
         downs = np.where(self.dual > 0, gradient, -np.inf)
@@ -145,7 +151,8 @@ class _Pace:
 def _choose(ups: Floats, downs: Floats, free: Mask, size: int) -> tuple[Indices, Indices]:
     """Return the classes and rows of a subproblem, given the slopes net of the intercepts."""
     urgency = np.maximum(-ups, downs)
-    usable, chosen = urgency > -np.inf, np.zeros(urgency.shape, dtype=bool)
+    usable = urgency > -np.inf
+    chosen = np.zeros(urgency.shape, dtype=bool)
     if np.count_nonzero(free) < _MOST_VARIABLES - _MOST_NEW:
         urgency[free] = np.inf
     chosen.flat[np.argpartition(-urgency.ravel(), size - 1)[:size]] = True
@@ -159,7 +166,8 @@ def _choose(ups: Floats, downs: Floats, free: Mask, size: int) -> tuple[Indices,
 
 def _intercepts(low: Floats, high: Floats, reach: float) -> Floats:
     """Return values between `low` and `high` that sum to zero, or come as near as they can."""
-    low, high = np.maximum(low, -reach), np.minimum(high, reach)
+    low = np.maximum(low, -reach)
+    high = np.minimum(high, reach)
     low, high = np.minimum(low, (low + high) / 2), np.maximum(high, (low + high) / 2)
     if low.sum() < 0 < high.sum():
         low, high = np.maximum(low, high - high.sum()), np.minimum(high, low - low.sum())

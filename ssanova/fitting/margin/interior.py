@@ -25,8 +25,10 @@ def solve_box(
     axes, lengths, _ = np.linalg.svd(np.eye(k)[classes] - 1 / k, full_matrices=False)
     normals = axes[:, lengths > 1e-9]  # a feasible step has no part along these
     # Row 0 is for the lower bounds, and row 1 for the upper.
-    room, signs = np.array([a, upper - a]).clip(0.1 * upper, 0.9 * upper), np.array([[1], [-1]])
-    prices, shifts = np.full(room.shape, 0.3), normals.T @ gradient
+    room = np.array([a, upper - a]).clip(0.1 * upper, 0.9 * upper)
+    signs = np.array([[1], [-1]])
+    prices = np.full(room.shape, 0.3)
+    shifts = normals.T @ gradient
     for _ in range(_MOST_ITERATIONS):
         drift = normals.T @ (room[0] - a)
         slack = gradient + hessian @ (room[0] - a) - normals @ shifts
@@ -35,7 +37,8 @@ def solve_box(
             break
         matrix = hessian.copy()
         matrix.flat[:: len(a) + 1] += (prices / room).sum(axis=0)
-        factor, pull = factorise(matrix, 1e-15), np.zeros(room.shape)
+        factor = factorise(matrix, 1e-15)
+        pull = np.zeros(room.shape)
         along = lapack.dpotrs(factor, normals)[0]
         for corrected in (False, True):
             step = lapack.dpotrs(factor, pull[0] - pull[1] - slack)[0]
@@ -48,7 +51,8 @@ def solve_box(
                     np.vdot(room + length * moves, prices + length * changes) / upper.sum() / gap
                 )
                 pull = (share**3 * gap * upper / 2 - moves * changes) / room
-        room, prices = room + length * moves, prices + length * changes
+        room = room + length * moves
+        prices = prices + length * changes
         shifts = shifts + length * shift
     near = (room < prices * upper) & (room < max(1e3 * aim, 1e-9) * upper)
     found = _onto_bounds(room, near, upper, a, classes, k)
@@ -62,7 +66,8 @@ def _onto_bounds(
     """Put the variables that are `near` a bound on it, and let others keep the sums equal."""
     a = np.where(near[0], 0, np.where(near[1], upper, room[0].clip(0, upper)))
     give = np.minimum(a, upper - a)
-    sums, capacity = np.bincount(classes, a - start, k), np.bincount(classes, give, k)
+    sums = np.bincount(classes, a - start, k)
+    capacity = np.bincount(classes, give, k)
     excess = sums - sums[capacity.argmin()]
     if (np.abs(excess) > capacity + 1e-14 * upper.sum()).any():
         return room[0].clip(0, upper)

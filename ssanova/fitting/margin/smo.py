@@ -39,8 +39,11 @@ def descend(
     most: int,
 ) -> bool:
     """Take up to `most` moves, and tell whether every slope is then within the tolerance."""
-    k, row, diagonal = len(starts) - 1, np.empty(len(a)), np.empty(len(a))
-    slopes, places = np.empty((2, k)), np.zeros((2, k), dtype=np.intp)
+    k = len(starts) - 1
+    row = np.empty(len(a))
+    diagonal = np.empty(len(a))
+    slopes = np.empty((2, k))
+    places = np.zeros((2, k), dtype=np.intp)
     moved, signs = np.zeros(k, dtype=np.intp), np.zeros(k)
     for t in range(len(a)):
         diagonal[t] = hessian[t, t]
@@ -57,7 +60,9 @@ def descend(
         count, sign = 1, -1.0
         moved[0], signs[0] = places[0, last], 1.0
         if trade < 2 * max(rise, fall) / k or trade <= tolerance:
-            count, last, sign = k - 1, iteration % k, 1.0 if rise > fall else -1.0
+            count = k - 1
+            last = iteration % k
+            sign = 1.0 if rise > fall else -1.0
             for j in range(count):
                 moved[j], signs[j] = places[0 if sign > 0 else 1, j + (j >= last)], sign
         slope = curvature = 0.0
@@ -73,7 +78,9 @@ def descend(
             if total > 0 and (a[t] < upper[t] if sign > 0 else a[t] > 0):
                 bend = max(curvature + diagonal[t] + 2 * sign * row[t], 1e-12 * curvature, 1e-200)
                 if total * total > best * bend:
-                    best, step, moved[count] = total * total / bend, total / bend, t
+                    best = total * total / bend
+                    step = total / bend
+                    moved[count] = t
         signs[count] = sign
         for j in range(count + 1):
             step = min(step, upper[moved[j]] - a[moved[j]] if signs[j] > 0 else a[moved[j]])
@@ -91,7 +98,9 @@ def descend(
 @_kernel
 def gather(gram: Floats, rows: Indices, classes: Indices, k: int, penalty: float) -> Floats:
     """Return the Hessian of the variables of these rows and classes."""
-    hessian, same, other = np.empty((len(rows), len(rows))), (1 - 1 / k) / penalty, -1 / k / penalty
+    hessian = np.empty((len(rows), len(rows)))
+    same = (1 - 1 / k) / penalty
+    other = -1 / k / penalty
     for s in range(len(rows)):
         for t in range(s + 1):
             factor = same if classes[s] == classes[t] else other

@@ -41,7 +41,9 @@ class SmoothMachine(Machine):
                 and not objective(c + length * dc, h + length * dh, b + length * db) <= before
             ):
                 length /= 2
-            c, h, b = c + length * dc, h + length * dh, b + length * db
+            c = c + length * dc
+            h = h + length * dh
+            b = b + length * db
             change = np.abs(dh + db).max() / (1 + np.abs(h).max())
             if change < _TOLERANCES[exact] or length <= 1e-9:
                 break
@@ -55,7 +57,8 @@ class SmoothMachine(Machine):
         from scipy.sparse.linalg import LinearOperator, cg
 
         first, second = (self.costs * each for each in self._slopes(_both(f).clip(-200, 200)))
-        residuals, weights = first[0] - first[1] - 2 * penalty * c, second.sum(axis=0)
+        residuals = first[0] - first[1] - 2 * penalty * c
+        weights = second.sum(axis=0)
         weights = np.maximum(weights, 1e-9 * self.costs.sum(axis=0))
         roots = np.sqrt(weights)
         normal = roots / np.linalg.norm(roots)

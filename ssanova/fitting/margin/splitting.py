@@ -71,7 +71,8 @@ def rough_dual(gram: Floats, costs: Floats, penalty: float) -> Floats:
     splitting = Splitting([costs])
     splitting.decisions(gram, penalty, 1e-4)
     dual = splitting.duals[0]
-    sums, give = dual.sum(axis=1, keepdims=True), np.minimum(dual, costs - dual)
+    sums = dual.sum(axis=1, keepdims=True)
+    give = np.minimum(dual, costs - dual)
     # The variables off their bounds make the sums equal, if they can.
     shares = (sums - sums.min()) / give.sum(axis=1, keepdims=True).clip(1e-300)
     return dual - shares * give if shares.max() <= 1 else dual * (sums.min() / sums.clip(1e-300))

@@ -45,13 +45,16 @@ class TaylorFit:
     """Solves by L-BFGS, from its last solution. More than two classes have a multinomial loss."""
 
     def __init__(self, space: Neighbourhoods, y: Indices, costs: Floats) -> None:
-        self._space, k, shares = space, len(costs), costs.sum(axis=0)
+        self._space = space
+        k = len(costs)
+        shares = costs.sum(axis=0)
         self._contrasts = helmert(k).T / np.sqrt(2)  # for two classes, g is the log odds
         weights = space.closeness * shares[:, None] * shares[space.neighbours]
         self._weights = weights / weights.sum()
         self._observed = y[space.neighbours][:, None] == np.arange(k)[:, None]
         self._shape = len(space.values), k - 1, space.steps.shape[2]
-        self._beta, self._intercepts = np.zeros(self._shape), np.zeros(k - 1)
+        self._beta = np.zeros(self._shape)
+        self._intercepts = np.zeros(k - 1)
 
     def _objective(
         self, beta: Floats, intercepts: Floats, penalty: float
@@ -89,7 +92,8 @@ class TaylorFit:
         found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         flat = found.x * scales
         self._beta, self._intercepts = flat[:-count].reshape(self._shape), flat[-count:]
-        g, intercepts = self._contrasts @ self._beta[:, :, 0].T, self._contrasts @ self._intercepts
+        g = self._contrasts @ self._beta[:, :, 0].T
+        intercepts = self._contrasts @ self._intercepts
         decisions = g @ space.features.T + intercepts[:, None]
         coefficients = g / space.values @ space.features.T
         return Solution(penalty, intercepts, coefficients, decisions, found.status != 1)

@@ -39,7 +39,9 @@ def _sums(rows: Array, at: int, residuals: Floats) -> tuple[float, float]:
         while bits:
             below = bits - np.uint64(1)
             value = residuals[64 * word + _count(below & ~bits)]
-            total, size, bits = total + value, size + abs(value), bits & below
+            total = total + value
+            size = size + abs(value)
+            bits = bits & below
     return total, size
 
 
@@ -48,7 +50,8 @@ def _record(scores: Floats, patterns: Array, score: float, chosen: Array, depth:
     """Replace the least of a heap of scores."""
     at = 0
     while 2 * at + 1 < len(scores):
-        left, right = 2 * at + 1, min(2 * at + 2, len(scores) - 1)
+        left = 2 * at + 1
+        right = min(2 * at + 2, len(scores) - 1)
         child = right if scores[right] < scores[left] else left
         if scores[child] >= score:
             break
@@ -79,14 +82,17 @@ def search(
     row, so a few counts of bits rule out nearly all patterns. Heap `scores` starts at a threshold.
     """
     order, count, words = patterns.shape[1], len(planes), inputs.shape[1]
-    chosen, sizes = np.zeros(order, dtype=np.intp), np.full(order, len(residuals) + 1)
+    chosen = np.zeros(order, dtype=np.intp)
+    sizes = np.full(order, len(residuals) + 1)
     within = np.zeros(((order + 1) * count, words), dtype=np.uint64)  # the planes of each prefix
     for plane in range(count):
         for word in range(words):
             within[plane, word] = planes[plane, word]
     chosen[0], depth = first, 0
     while chosen[0] < len(inputs):
-        j, at, deeper = chosen[depth], depth * count, depth + 1 < order
+        j = chosen[depth]
+        at = depth * count
+        deeper = depth + 1 < order
         size = _overlap(within, at, inputs, min(j, len(inputs) - 1))
         if j == len(inputs):
             depth -= 1

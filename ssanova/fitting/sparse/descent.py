@@ -111,7 +111,8 @@ def sweep(
                     for j in range(size):
                         value += vectors[at + j * size + k] * target[j]
                     _set(hessian, beta, score, start + k, value)
-            at, active = at + size * size, active + size * (beta[start] != 0)
+            at = at + size * size
+            active = active + size * (beta[start] != 0)
         if worst_violation(starts, penalties, positive, beta, score) <= 1:
             return True
         if count >= 4 + active // 12:
@@ -130,7 +131,9 @@ def newton_system(
         norms[g] = np.sqrt(_dot(beta, beta, starts[g], starts[g + 1]))
         for j in range(starts[g], starts[g + 1] if norms[g] > 0 else 0):
             active[count], count = j, count + 1
-    matrix, slope, row = np.empty((count, count)), np.empty(count), 0
+    matrix = np.empty((count, count))
+    slope = np.empty(count)
+    row = 0
     for g in range(len(norms)):
         first, bend = row, penalties[0, g] / norms[g]
         for j in range(starts[g], starts[g + 1] if norms[g] > 0 else 0):

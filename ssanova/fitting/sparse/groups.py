@@ -68,8 +68,10 @@ class GroupSolver:
 
     def __init__(self, hessian: Floats, starts: Indices, positive: bool = False) -> None:
         self.hessian, self.starts, self._positive = hessian, starts, positive
-        self._loops, sizes = _compiled(), starts[1:] - starts[:-1]
-        self._values, self._vectors = hessian.diagonal().copy(), np.ones(sizes @ sizes)
+        self._loops = _compiled()
+        sizes = starts[1:] - starts[:-1]
+        self._values = hessian.diagonal().copy()
+        self._vectors = np.ones(sizes @ sizes)
         if len(sizes) < len(hessian):
             self._diagonalise(sizes)
         # A column may be constant on the rows in use.

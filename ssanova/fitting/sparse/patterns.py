@@ -37,9 +37,12 @@ class Patterns(Dictionary):
 
     def __init__(self, inputs: Mask, order: int) -> None:
         self._inputs, self._rows = _pack(inputs), inputs.shape[1]
-        self.order, self.size = min(order, len(inputs)), pattern_count(len(inputs), order)
-        self.forced, self.found = np.zeros(0, dtype=np.intp), list[tuple[int, ...]]()
-        self._bits, self._numbers = list[Array](), dict[bytes, int]()
+        self.order = min(order, len(inputs))
+        self.size = pattern_count(len(inputs), order)
+        self.forced = np.zeros(0, dtype=np.intp)
+        self.found = list[tuple[int, ...]]()
+        self._bits = list[Array]()
+        self._numbers = dict[bytes, int]()
 
     def columns(self, numbers: Indices, rows: Indices | None = None) -> Floats:
         bits = np.array([self._bits[number] for number in numbers], dtype="<u8")
@@ -58,7 +61,8 @@ class Patterns(Dictionary):
     ) -> tuple[Indices, Floats]:
         # At a solution no known pattern outscores one that should enter.
         scores, patterns = self._search(residuals[0], least, most + len(known))
-        excluded, best = set(known.tolist()), dict[int, float]()
+        excluded = set(known.tolist())
+        best = dict[int, float]()
         for place in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > least)]:
             number = self._number(tuple(j for j in patterns[place].tolist() if j >= 0))
             if number not in excluded and len(best) < most:
@@ -85,7 +89,8 @@ class Patterns(Dictionary):
     def _search(self, residuals: Floats, least: float, most: int) -> tuple[Floats, Array]:
         from ssanova.fitting.sparse import bits
 
-        low, step = residuals.min(), np.ptp(residuals) / (2**_PLANES - 1) or 1.0
+        low = residuals.min()
+        step = np.ptp(residuals) / (2**_PLANES - 1) or 1.0
         levels = np.rint((residuals - low) / step).astype(np.uint8) * 2 + 1
         planes = _pack(levels & (1 << np.arange(_PLANES + 1, dtype=np.uint8))[:, None])
         values = np.append(low, step * 2.0 ** np.arange(_PLANES))

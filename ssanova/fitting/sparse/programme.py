@@ -50,13 +50,15 @@ class Programme:
         self._highs.addVars(count, low[self._rows] / self._unit, high[self._rows] / self._unit)
         costs = (self._centre - y[self._rows]) / self._spread
         self._highs.changeColsCost(count, np.arange(count, dtype=np.int32), costs)
-        self._columns, self._shifts = np.zeros(0, dtype=np.intp), np.zeros(0)
+        self._columns = np.zeros(0, dtype=np.intp)
+        self._shifts = np.zeros(0)
         self._constrain(np.full((1, count), float(intercept)))
         self._add(matrix.forced)
 
     def _constrain(self, values: Floats) -> None:
         which, where = np.nonzero(values)
-        starts, none = which.searchsorted(np.arange(len(values))), np.zeros(len(values))
+        starts = which.searchsorted(np.arange(len(values)))
+        none = np.zeros(len(values))
         self._highs.addRows(
             len(values), none, none, len(which), starts, where, values[which, where]
         )
@@ -76,7 +78,8 @@ class Programme:
         for row, bound in enumerate(bounds.tolist(), 1):
             self._highs.changeRowBounds(row, -np.inf if self._matrix.positive else -bound, bound)
         self._highs.run()
-        solution, dual = self._highs.getSolution(), np.zeros(self._matrix.values.shape[1])
+        solution = self._highs.getSolution()
+        dual = np.zeros(self._matrix.values.shape[1])
         dual[self._rows] = solution.col_value
         return self._unit * dual, -self._spread * np.array(solution.row_dual)
 

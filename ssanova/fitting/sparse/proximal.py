@@ -58,7 +58,8 @@ class ProximalPath(Path):
         self._l1, self._l2, self._quadratic = l1, l2, loss.problem.family.quadratic
         few = min(loss.problem.rows, MOST_GRAM) if self._quadratic and not start else 0
         groups = dictionary.candidates(max(few, _FEW_COLUMNS) if l1 else 2**62)
-        self._complete, self._penalties = groups is not None, np.zeros((3, 0))
+        self._complete = groups is not None
+        self._penalties = np.zeros((3, 0))
         if groups is None:
             groups = np.union1d(dictionary.forced, start.columns) if start else dictionary.forced
         numbers = dictionary.members(groups if start else groups[:0])[0]
@@ -80,7 +81,8 @@ class ProximalPath(Path):
         rows = loss.derivatives(eta)
         weighted, (constants, penalised) = rows.score * loss.shares, loss.feeding
         residuals = weighted if len(weighted) == 1 else penalised.T @ weighted
-        deviance, score = float(rows.deviance @ loss.shares), (columns @ residuals.T).ravel()
+        deviance = float(rows.deviance @ loss.shares)
+        score = (columns @ residuals.T).ravel()
         free_score = weighted.sum(axis=1) @ constants
         return _Point(free, beta, deviance, free_score, score, eta, rows, residuals)
 
@@ -176,7 +178,8 @@ class ProximalPath(Path):
             if self._quadratic or rise <= 1e-13 * abs(point.deviance):
                 self._point = trial
                 return True
-            free, beta = (free + point.free) / 2, (beta + point.beta) / 2
+            free = (free + point.free) / 2
+            beta = (beta + point.beta) / 2
         return False
 
     def _screen(self, least: float) -> tuple[Indices, Floats]:

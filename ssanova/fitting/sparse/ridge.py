@@ -21,7 +21,8 @@ class _Rotated(Mapped):
 
     def __init__(self, loss: Loss, matrix: Matrix, tolerance: float, l2: float) -> None:
         weights = matrix.weights[matrix.owners]
-        forced, shrunk = weights == 0, (weights > 0) & np.isfinite(weights)
+        forced = weights == 0
+        shrunk = (weights > 0) & np.isfinite(weights)
         self._forced = int(forced.sum())
         self._columns = np.append(np.flatnonzero(forced), np.flatnonzero(shrunk))
         self._roots = weights[shrunk, None] ** -0.5

@@ -137,7 +137,8 @@ class Ladder:
     def _inspect(self, responses: Responses, solution: Solution) -> tuple[Floats, Mask]:
         """Return the dispersions, and mark the fits that the features left out would change."""
         found, weights = responses.derivatives(solution.coefficients), self.ample.weights
-        score, information = found.score[0] * weights, found.information[0, 0] * weights
+        score = found.score[0] * weights
+        information = found.information[0, 0] * weights
         rows, layout = self.problem.observations, responses.layout
         pearson = (score**2 / information).sum(axis=1) / (rows - solution.edf)
         scale = np.full(len(score), self.tuning.scale) if self.tuning.scale else pearson

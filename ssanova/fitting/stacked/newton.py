@@ -50,8 +50,11 @@ def _iterate(responses: Responses, search: StackSearch, quadratic: Quadratic, rh
     if responses.problem.family.quadratic:
         point, settled = search.descend(search.at(quadratic, rho), _TOLERANCE)
         return Ends(quadratic, point.solution.rho, settled)
-    ends, live = Ends(quadratic, rho.copy(), np.zeros(len(rho), dtype=bool)), np.arange(len(rho))
-    flattening, radius, earlier = ~ends.converged, np.full(rho.shape, np.inf), 0 * rho
+    ends = Ends(quadratic, rho.copy(), np.zeros(len(rho), dtype=bool))
+    live = np.arange(len(rho))
+    flattening = ~ends.converged
+    radius = np.full(rho.shape, np.inf)
+    earlier = 0 * rho
     free = responses.layout.free.copy()
     free[responses.layout.extras] = False  # counts like Poisson's leave alpha flat, harmlessly
     for count in range(_MOST_PASSES):
@@ -82,11 +85,9 @@ def _is_near(search: StackSearch, point: Point) -> Mask:
 def _reweight(responses: Responses, solution: Solution, chosen: Mask) -> tuple[Quadratic, Mask]:
     """Expand the deviance at the chosen solutions, halving each step until the objective falls."""
     centre, step = solution.quadratic.centre[chosen], solution.step[chosen]
-    responses, penalty, before = (
-        responses[chosen],
-        solution.penalty[chosen],
-        solution.at_centre[chosen],
-    )
+    responses = responses[chosen]
+    penalty = solution.penalty[chosen]
+    before = solution.at_centre[chosen]
     quadratic = responses.quadratic(centre + step)
     for halvings in range(1, _MOST_HALVINGS + 1):
         objective = quadratic.deviance + np.vecdot(quadratic.centre**2, penalty)

@@ -23,15 +23,14 @@ class StackSearch(Search):
         return Point(solution, self.criterion.score(solution))
 
     def descend(self, point: Point, tolerance: float, most_steps: int = 100) -> tuple[Point, Mask]:
-        quadratic, rho, best = (
-            point.solution.quadratic,
-            point.solution.rho.copy(),
-            point.score.copy(),
-        )
+        quadratic = point.solution.quadratic
+        rho = point.solution.rho.copy()
+        best = point.score.copy()
         if not self.bounds.movable.any():
             return point, np.ones(len(rho), dtype=bool)
         bold, newton, promise = self._propose(point)
-        settled, (steps, halvings) = promise < tolerance, np.zeros((2, len(rho)), dtype=int)
+        settled = promise < tolerance
+        steps, halvings = np.zeros((2, len(rho)), dtype=int)
         while len(live := np.flatnonzero(~settled & (steps < most_steps))):
             search, failures = self[live], halvings[live, None]
             step = np.where(failures == 0, bold[live], newton[live] / 2**failures)
@@ -44,10 +43,8 @@ class StackSearch(Search):
                 0,
                 halvings[stuck] + 1,
             )
-            settled[moved], settled[stuck] = (
-                gain[better] < 10 * tolerance,
-                halvings[stuck] > HALVINGS,
-            )
+            settled[moved] = gain[better] < 10 * tolerance
+            settled[stuck] = halvings[stuck] > HALVINGS
             if (going := ~settled[moved] & (steps[moved] < most_steps)).any():
                 bold[moved], newton[moved], promise = (
                     each[better] for each in search._propose(trial)

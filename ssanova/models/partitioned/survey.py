@@ -75,7 +75,8 @@ def survey(formulas: Formulas, table: Partitions, options: Options) -> Binding:
     for plan in (plan for formula in formulas.values() for plan in binder.blueprints(formula)):
         plans.setdefault(plan.key, plan)
     source = replace(source, variables=binder.variables)
-    share, encoder = min(_SHOWN_ROWS / tally.used, 1.0), binder.encoder()
+    share = min(_SHOWN_ROWS / tally.used, 1.0)
+    encoder = binder.encoder()
     size, totals = source.total(
         partial(_measure, list(plans.values()), encoder, options, share), _merge
     )
