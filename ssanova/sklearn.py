@@ -75,9 +75,8 @@ def _usable(columns: dict[str, Any], weights: Floats | None) -> list[str]:
         if name in numbers and np.isfinite(numbers[name]).all():
             centred = (numbers[name] - numbers[name].mean()).to_numpy()
             rest = centred - (basis @ centred) @ basis
-            if np.linalg.norm(rest) <= 1e-7 * np.linalg.norm(centred) or len(basis) + 1 >= len(
-                frame
-            ):
+            spanned = np.linalg.norm(rest) <= 1e-7 * np.linalg.norm(centred)
+            if spanned or len(basis) + 1 >= len(frame):
                 continue
             basis = np.vstack([basis, rest / np.linalg.norm(rest)])
         kept += [str(name)] if column.nunique() > 1 else []
@@ -173,9 +172,8 @@ class SSANOVAClassifier(ClassifierMixin, _Estimator):
         if fitted.ndim == 1:
             return np.column_stack([1 - fitted, fitted])
         probabilities = np.zeros((len(fitted), len(self.classes_)))
-        probabilities[
-            :, list(map(int, self.results_.model.family.quantities()["mean"].outcomes))
-        ] = fitted
+        fitted_classes = self.results_.model.family.quantities()["mean"].outcomes
+        probabilities[:, list(map(int, fitted_classes))] = fitted
         return probabilities
 
     def predict(self, X: Any) -> Array:

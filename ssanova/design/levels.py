@@ -34,9 +34,8 @@ class LevelTerm:
         self.factor, axis = factor, term.term.marginals.index(factor)
         self.basis, cells = term.bases[axis], term.index[axis] - 1
         # Within a subspace every level has the same features, in the same order.
-        self.columns = term.columns.start + np.argsort(cells, kind="stable").reshape(
-            len(factor.levels), -1
-        )
+        order = np.argsort(cells, kind="stable")
+        self.columns = term.columns.start + order.reshape(len(factor.levels), -1)
         index = np.delete(term.index[:, cells == 0], axis, axis=0)
         others = [k for k in range(len(term.bases)) if k != axis]
         count = index.shape[1]
@@ -48,9 +47,8 @@ class LevelTerm:
         self.parents = nesting.parents[factor]
         order = np.argsort(self.parents, kind="stable")
         siblings = np.empty_like(order)
-        siblings[order] = np.arange(len(order)) - self.parents[order].searchsorted(
-            self.parents[order]
-        )
+        parents = self.parents[order]
+        siblings[order] = np.arange(len(order)) - parents.searchsorted(parents)
         self.places = siblings[:, None] * count + np.arange(count)
         self.width = int(self.places.max()) + 1
 

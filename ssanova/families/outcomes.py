@@ -32,9 +32,8 @@ class Outcomes:
         statistic = self.table.T.take(observed, axis=1)
         mean = self.table.T @ probabilities
         squares = (self.table[:, :, None] * self.table[:, None]).reshape(len(self.table), -1)
-        information = (squares.T @ probabilities).reshape(len(eta), *eta.shape) - mean * mean[
-            :, None
-        ]
+        information = (squares.T @ probabilities).reshape(len(eta), *eta.shape)
+        information -= mean * mean[:, None]
         deviance = 2 * (log_total - np.einsum("ki,ki->i", statistic, eta))
         mistakes = np.count_nonzero(deviance >= 2 * np.log(2))
         return Derivatives(deviance, statistic - mean, information, mistakes), probabilities

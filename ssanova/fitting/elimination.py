@@ -145,9 +145,8 @@ class LevelFactorisation(Factorisation):
         )
         own = self._level_products(root, root)
         theirs = own if power == 1 else self._level_products(left, right)
-        local = np.einsum("lij,lij->ij", blocks, others + theirs) + np.einsum(
-            "lij,lij->ij", own, others
-        )
+        local = np.einsum("lij,lij->ij", blocks, others + theirs)
+        local += np.einsum("lij,lij->ij", own, others)
         members = membership[layout.slots.max(axis=0)]
         return with_left @ with_right.T + members.T @ local @ members
 

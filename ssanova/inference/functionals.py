@@ -89,9 +89,8 @@ class Functional(ABC):
             if not noise.size:
                 noise = self._noise(_BAND_DRAWS, loadings.shape[1], df, seed).astype(np.float32)
             errors = all_errors[:, rows] = np.linalg.norm(loadings, axis=1)
-            columns = (loadings.swapaxes(0, 1)[:, errors > 0] / errors[errors > 0]).astype(
-                np.float32
-            )
+            columns = loadings.swapaxes(0, 1)[:, errors > 0] / errors[errors > 0]
+            columns = columns.astype(np.float32)
             for start in range(0, columns.shape[1], _BAND_POINTS):
                 deviations = np.abs(noise @ columns[:, start : start + _BAND_POINTS])
                 largest = np.maximum(largest, deviations.max(axis=1))

@@ -161,9 +161,8 @@ def probability_intervals(units: Units, eta: Floats, scale: float) -> Floats:
         return np.array([family.cdf(y, eta, units.precision, scale) for y in (below, units.y)])
     observed = family.observed(units.y)
     rest = 1 - family.quantities()["mean"].at(eta)
-    return np.stack([observed * rest, rest + observed * (1 - rest)], axis=1).reshape(
-        -1, eta.shape[1]
-    )
+    ends = observed * rest, rest + observed * (1 - rest)
+    return np.stack(ends, axis=1).reshape(-1, eta.shape[1])
 
 
 def deviance_residuals(units: Units, eta: Floats) -> Floats:

@@ -71,9 +71,8 @@ def _meats(
             weights = units.weights / (np.sqrt(counts[first]) if clusters is None else 1)
             loadings = Section(block, problem.encoded, layout.designs, coordinates).times(roots)
             scores = (loadings[:, : layout.dense.size] * (found.score * weights)[:, None]).sum(0).T
-            leverage = (np.einsum("jri,kri->jki", loadings, loadings) * found.information).sum(
-                (0, 1)
-            )
+            covariance = np.einsum("jri,kri->jki", loadings, loadings)
+            leverage = (covariance * found.information).sum(axis=(0, 1))
             spare = np.maximum(1 - leverage * units.weights / counts[first], 0.05)
             places = (labels[first] - low, np.arange(block.count))
             shape = (high - low, block.count)

@@ -189,9 +189,8 @@ class Tester:
         rng = np.random.default_rng(0)
         count = min(len(form.spectrum), MOST_DIRECTIONS)
         scores = block_diag(form.axes[:, :count], np.eye(free))
-        draws = rng.standard_normal((DRAWS, count + free)) @ symmetric_root(
-            scores.T @ variance @ scores
-        )
+        spread = symmetric_root(scores.T @ variance @ scores)
+        draws = rng.standard_normal((DRAWS, count + free)) @ spread
         draws /= np.sqrt(rng.chisquare(groups - 1, (DRAWS, 1)) / (groups - 1))
         draws = np.vstack([normals @ scores, draws])
         # Dividing by each direction's own design effect keeps noisy ones from drowning the rest.
@@ -199,9 +198,8 @@ class Tester:
         head, tail = (
             part**2 / np.maximum(np.mean(part[1:] ** 2, axis=0), 1e-12) for part in (head, tail)
         )
-        statistics = LikelihoodRatio(form.spectrum[:count], np.inf).of(head, np.ones(1)) + tail.sum(
-            axis=1
-        )
+        ratio = LikelihoodRatio(form.spectrum[:count], np.inf)
+        statistics = ratio.of(head, np.ones(1)) + tail.sum(axis=1)
         return Test(float(statistics[0]), survival(np.sort(statistics[1:]), 0, statistics[0]))
 
 

@@ -214,9 +214,8 @@ def derivative(predictor: Predictor, variable: str, order: int, at: Any) -> Esti
     if covariates.is_labels(variable) or order not in (1, 2):
         raise SSANOVAError("A derivative is of order 1 or 2, in a number or a date.")
     for marginal in whole.marginals:
-        if order >= marginal.smoothness and variable in covariates.encoder.columns(
-            marginal.variables
-        ):
+        moves = variable in covariates.encoder.columns(marginal.variables)
+        if moves and order >= marginal.smoothness:
             raise SSANOVAError(
                 f"{marginal.label} is too rough to have a derivative of order {order}. "
                 "Raise its m or its nu."

@@ -84,9 +84,8 @@ class Covariates:
             quartiles = (ordered[np.ceil(places).astype(int) - 1] + ordered[places.astype(int)]) / 2
         else:  # averaging across a tie makes a weighted row the same as repeated rows
             sides = [shares - 1e-12, shares + 1e-12]
-            quartiles = np.quantile(values, sides, method="inverted_cdf", weights=frequency).mean(
-                axis=0
-            )
+            found = np.quantile(values, sides, method="inverted_cdf", weights=frequency)
+            quartiles = found.mean(axis=0)
         return Extent(
             float(low), float(high), quartiles, bool(((values == low) | (values == high)).all())
         )

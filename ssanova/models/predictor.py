@@ -255,9 +255,8 @@ class Predictor:
         precision = self.precision(new, var_weights, len(complete))[complete]
         limits = np.full((2, len(complete)), np.nan)
         if self.family.quadratic:
-            reach = critical_value(alpha, self.posterior.df) * np.sqrt(
-                errors[0] ** 2 + self.scale / precision
-            )
+            spread = np.sqrt(errors[0] ** 2 + self.scale / precision)
+            reach = critical_value(alpha, self.posterior.df) * spread
             limits[:, complete] = eta[0] - reach, eta[0] + reach
         else:
             known = ~np.isnan(eta[0])

@@ -200,9 +200,8 @@ def _subjects(fit: "SSANOVAResults", subject: Any) -> Indices:
     """Return each row's subject, numbered without regard to the order of the rows."""
     sample, units = fit.model._binding.sample, fit.model.family.columns
     if subject is not None:
-        labels = read_labels(column_of("subject", subject, fit.model._require_table()), "subject")[
-            sample.used
-        ]
+        column = column_of("subject", subject, fit.model._require_table())
+        labels = read_labels(column, "subject")[sample.used]
     elif sample.clusters is not None or units:
         labels = sample.columns[units[0]] if sample.clusters is None else sample.clusters
     elif fit.model._options.correlation:

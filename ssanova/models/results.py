@@ -218,9 +218,8 @@ class SSANOVAResults(RowResults):
         """
         from ssanova.report.figures import draw_estimates
 
-        return draw_estimates(pictures(self._predictor, terms), ax, Style(alpha, simultaneous))[
-            0
-        ].figure
+        axes = draw_estimates(pictures(self._predictor, terms), ax, Style(alpha, simultaneous))
+        return axes[0].figure
 
     def plot_residuals(
         self, ax: Any = None, *, time: str | None = None, series: Any = None, seed: int = 0

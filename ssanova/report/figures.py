@@ -76,9 +76,8 @@ class _RatioLocator(LogLocator):
     """Ticks at 1, 2 and 5, unless the axis spans so many powers of ten that they would crowd."""
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
-        return LogLocator(subs=(1, 2, 5) if vmax < 1e4 * vmin else (1,), numticks=12).tick_values(
-            vmin, vmax
-        )
+        steps = (1, 2, 5) if vmax < 1e4 * vmin else (1,)
+        return LogLocator(subs=steps, numticks=12).tick_values(vmin, vmax)
 
 
 def _series(panel: Panel, ax: Axes, origin: tuple[float, float] | None = None) -> None:

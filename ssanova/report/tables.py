@@ -66,9 +66,8 @@ def side_by_side(
     )
     columns = {}
     for name, (own, tests, sums) in models.items():
-        smooth = tests[
-            tests.nonlinear_pvalue.notna() | (tests.edf % 1 > 1e-9) | tests.pvalue.isna()
-        ]
+        shrunk = tests.edf % 1 > 1e-9
+        smooth = tests[shrunk | tests.nonlinear_pvalue.notna() | tests.pvalue.isna()]
         columns[name] = (
             {
                 label: _with_interval(row[0], *row[-2:])

@@ -230,9 +230,8 @@ class ClassifierResults(Immutable):
         folds = model._folds(*self._outcome.folds)
         with working("Validating"):
             reach = self._expansion.remoteness(problem.encoded, problem.rows, own=True).max()
-            decisions = self._held_out or model._held_out(
-                self._expansion.kernel, self.penalty, folds
-            )
+            kernel = self._expansion.kernel
+            decisions = self._held_out or model._held_out(kernel, self.penalty, folds)
         counts = model._shares * self.nobs
         return Validation.of(decisions, folds, problem.y, counts, model._class_weights, reach)
 

@@ -85,9 +85,8 @@ def _logistic_line(x: Floats, right: Floats, weights: Floats) -> Floats:
 
     def loss(line: Floats) -> tuple[float, Floats]:
         eta = line @ design
-        return shares @ (np.logaddexp(0, eta) - targets * eta), design @ (
-            shares * (expit(eta) - targets)
-        )
+        gradient = design @ (shares * (expit(eta) - targets))
+        return shares @ (np.logaddexp(0, eta) - targets * eta), gradient
 
     intercept, slope = minimize(loss, np.zeros(2), jac=True, method="BFGS").x
     return np.array([intercept - slope * centre / spread, slope / spread])

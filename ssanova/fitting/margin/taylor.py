@@ -30,9 +30,8 @@ class Neighbourhoods:
         spanning = lengths > 1e-9 * lengths[0]
         self.points, self.axes = (left * lengths)[:, spanning], right[spanning]
         gram = kernel.matrix(points, points)
-        self.neighbours = order[
-            np.argsort(-gram[:, order].round(10), kind="stable")[:, :_NEIGHBOURS]
-        ]
+        ranks = np.argsort(-gram[:, order].round(10), kind="stable")
+        self.neighbours = order[ranks[:, :_NEIGHBOURS]]
         self.closeness = np.take_along_axis(gram, self.neighbours, axis=1)
         values, vectors = np.linalg.eigh(gram)
         kept = values > _RESOLUTION * values[-1]

@@ -158,9 +158,8 @@ def penalty_change(starts: Indices, penalties: Floats, beta: Floats, other: Floa
         for j in range(start, stop):
             squares += (other[j] - beta[j]) * (other[j] + beta[j])
         if squares != 0:
-            norms = np.sqrt(_dot(beta, beta, start, stop)) + np.sqrt(
-                _dot(other, other, start, stop)
-            )
+            norms = np.sqrt(_dot(beta, beta, start, stop))
+            norms += np.sqrt(_dot(other, other, start, stop))
             total += squares * (penalties[0, g] / norms + penalties[1, g] / 2)
     return total
 

@@ -11,8 +11,8 @@ from ssanova.fitting.search import Point
 from ssanova.fitting.solution import Solution
 from ssanova.fitting.stacked.responses import Responses, put, taken
 from ssanova.fitting.stacked.search import StackSearch
+from ssanova.fitting.stages import TOLERANCE
 
-_TOLERANCE = 1e-3
 _MOST_PASSES, _MOST_HALVINGS, _MOST_ESCAPES = 25, 10, 3
 
 
@@ -48,7 +48,7 @@ def minimise(responses: Responses, search: StackSearch, start: Quadratic, rho: F
 def _iterate(responses: Responses, search: StackSearch, quadratic: Quadratic, rho: Floats) -> Ends:
     """Alternate tuning with reweighting, overwriting the quadratic."""
     if responses.problem.family.quadratic:
-        point, settled = search.descend(search.at(quadratic, rho), _TOLERANCE)
+        point, settled = search.descend(search.at(quadratic, rho), TOLERANCE)
         return Ends(quadratic, point.solution.rho, settled)
     ends = Ends(quadratic, rho.copy(), np.zeros(len(rho), dtype=bool))
     live = np.arange(len(rho))
@@ -59,7 +59,7 @@ def _iterate(responses: Responses, search: StackSearch, quadratic: Quadratic, rh
     free[responses.layout.extras] = False  # counts like Poisson's leave alpha flat, harmlessly
     for count in range(_MOST_PASSES):
         own, rho = search[live].within(ends.rho[live], radius[live]), ends.rho[live]
-        point, settled = own.descend(own.at(taken(quadratic, live), rho), _TOLERANCE, most_steps=2)
+        point, settled = own.descend(own.at(taken(quadratic, live), rho), TOLERANCE, most_steps=2)
         ends.rho[live], move = point.solution.rho, point.solution.rho - rho
         # Tuning and reweighting can chase each other, so a parameter that turns back is slowed.
         turned, earlier[live] = (move * earlier[live] < 0) & (count >= 5), move
@@ -78,7 +78,7 @@ def _iterate(responses: Responses, search: StackSearch, quadratic: Quadratic, rh
 
 def _is_near(search: StackSearch, point: Point) -> Mask:
     solution = point.solution
-    small = _TOLERANCE * (1 + 2 * solution.edf) if search.bounds.movable.any() else 1e-12
+    small = TOLERANCE * (1 + 2 * solution.edf) if search.bounds.movable.any() else 1e-12
     return solution.decrement < small * search.criterion.dispersion(solution)
 
 

@@ -38,11 +38,8 @@ class StackSearch(Search):
             gain = best[live] - trial.score
             moved, stuck = live[better := gain > 0], live[~better]
             rho[moved], best[moved] = trial.solution.rho[better], trial.score[better]
-            steps[moved], halvings[moved], halvings[stuck] = (
-                steps[moved] + 1,
-                0,
-                halvings[stuck] + 1,
-            )
+            steps[moved] += 1
+            halvings[moved], halvings[stuck] = 0, halvings[stuck] + 1
             settled[moved] = gain[better] < 10 * tolerance
             settled[stuck] = halvings[stuck] > HALVINGS
             if (going := ~settled[moved] & (steps[moved] < most_steps)).any():

@@ -74,9 +74,8 @@ class Source:
 
         def of_partition(frame: pd.DataFrame) -> tuple[int, Any]:
             sample, response = self.read(frame)
-            return (count := len(sample.index)), work(
-                self.part(sample, response)
-            ) if count else None
+            count = len(sample.index)
+            return count, work(self.part(sample, response)) if count else None
 
         def of_both(left: tuple[int, Any], right: tuple[int, Any]) -> tuple[int, Any]:
             if not (left[0] and right[0]):
