@@ -66,6 +66,15 @@ def test_row_order_units_and_constants_do_not_matter(name):
     )
 
 
+@pytest.mark.parametrize("seed", [5, 7, 11])
+@pytest.mark.parametrize("name", ["svm", "structured", "l1"])
+def test_rounding_does_not_steer_the_tuning(name, seed):
+    data = sample(signal=2, seed=seed)
+    changed = data.assign(x0=1e4 + 1e-3 * data.x0).sample(frac=1, random_state=0)
+    one, other = (classify(name, each).tuning.criterion for each in (data, changed))
+    pd.testing.assert_series_equal(one, other, rtol=1e-5)
+
+
 @pytest.mark.parametrize("name", ["svm", "structured", "l1"])
 def test_a_weighted_row_is_its_repeats(name):
     data, counts = sample(), np.random.default_rng(1).integers(0, 3, 90)

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.interpolate import RBFInterpolator
+from scipy.special import spence
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
 import ssanova as ss
 from ssanova.kernels import Gaussian, Kernel, Matern, Polynomial, Sphere
+from ssanova.kernels.radial import _spence
 from tests import gram
 from tests.conftest import assert_same_fit, fit, peer_figures
 from tests.families import MODELS, family_table, model
@@ -253,6 +255,23 @@ def test_a_quintic_finds_the_deep_minimum_on_skewed_data(seed):
     grown, exact = (fit("y ~ s(x, m=3)", data, basis=basis) for basis in ("adaptive", "exact"))
     table = exact.get_prediction().summary_frame()
     assert (abs(grown.fittedvalues - table["mean"]) / table.mean_se).max() < 0.1
+    assert grown.edf.sum() == pytest.approx(exact.edf.sum(), abs=0.1)
+    for smoothing in np.exp([-48, -42, -36, -30, -24]):
+        fixed = fit("y ~ s(x, m=3)", data, basis="exact", smoothing=smoothing)
+        assert grown.criterion < fixed.criterion + 0.02
+
+
+def test_the_exact_basis_finds_the_smoother_of_two_minima():
+    rng = np.random.default_rng(0)
+    x = np.exp(3 * rng.normal(size=300))
+    data = {"x": x, "y": np.sin(np.log(x)) + 0.1 * rng.normal(size=300)}
+    rough = fit("y ~ s(x)", data, basis="exact", smoothing=np.exp(-31.8))  # the other minimum
+    assert fit("y ~ s(x)", data, basis="exact").criterion < rough.criterion - 10
+
+
+def test_the_dilogarithm_of_the_sphere_equals_scipys():
+    z = np.append(np.linspace(0, 1, 1001), np.logspace(-300, -1))
+    np.testing.assert_allclose(_spence(z), spence(z), atol=1e-14)
 
 
 def test_draws_across_a_gap_have_the_covariance_of_the_process():

@@ -149,3 +149,10 @@ def test_a_notebook_shows_a_returned_figure_once(wesdr_fit, backend, monkeypatch
     monkeypatch.setattr("matplotlib.get_backend", lambda: backend)
     assert figure._repr_mimebundle_(include=None, exclude=None) is None
     assert plt.fignum_exists(figure.number) == (backend == "agg")
+
+
+def test_a_rug_of_many_rows_shows_every_visit():
+    rng, visit = np.random.default_rng(0), np.tile(np.arange(10), 2000)
+    figure = ss.SSANOVA("y ~ s(visit)", {"visit": visit, "y": rng.normal(size=20_000)}).fit().plot()
+    marks = figure.axes[0].collections[1].get_segments()
+    assert len({mark[0, 0] for mark in marks}) == 10

@@ -237,7 +237,7 @@ def test_the_multicategory_held_out_loss_is_that_of_leaving_out_each_row():
 
 def test_the_multicategory_gacv_is_its_formula():
     data, total = four_classes(60)[0], 0
-    machine = HingeMachine(ss.SVM(RBF, data)._costs())
+    machine = HingeMachine((np.arange(4)[:, None] != data.y.to_numpy()) / 60)
     found = machine.solve(gaussian(data), 0.01)
     for y, f, c in zip(data.y, found.decisions.T, found.coefficients.T, strict=True):
         below, others = f < -1 / 3 - 1e-5, np.arange(4) != y

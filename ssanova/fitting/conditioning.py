@@ -16,12 +16,14 @@ from ssanova.fitting.factorisation import Factorisation, upper_factor
 from ssanova.fitting.layout import Conditioner, Layout
 from ssanova.fitting.problem import ByRow, Problem, on
 from ssanova.fitting.quadratic import Quadratic
+from ssanova.fitting.solution import Solution
 from ssanova.kernels import Contrasts
 
 _FRAGILE = 1e-7  # share of a column's sum of squares that the other columns leave
 _DEPENDENT = 1e-9  # the same for its length
 _NEARLY = 1e-3  # replaces _FRAGILE for a column whose rounding exceeds its block's least diagonal
 _ROUNDING = 1e-14  # of a column's sum of squares
+_MOST_INFLATION = 1e11  # of a coefficient's variance by collinearity
 
 
 def fragile_designs(layout: Layout, quadratic: Quadratic) -> list[Design]:
@@ -50,8 +52,20 @@ def _is_fragile(design: Design, information: Floats, free: Mask) -> bool:
     return bool((remaining < least * diagonal).any())
 
 
+def needs_conditioning(solution: Solution) -> bool:
+    """Tell whether the penalty is so slight that the other columns all but reproduce a free one."""
+    layout = solution.layout
+    inverse = solution.factorisation.inverse_diagonal[layout.kept]
+    inflation = (solution.quadratic.information.diagonal() * inverse)[layout.dense.free]
+    return bool(inflation.max(initial=0) > _MOST_INFLATION)
+
+
 def condition(design: Design, problem: Problem) -> Conditioner:
-    """Make the free columns orthonormal, and project them out of the penalised ones."""
+    """Make the free columns orthonormal, and project them out of the penalised ones.
+
+    Each block is then turned to its principal axes, which leaves its penalty as it is. A sum of
+    features that was nearly a polynomial becomes one small column, and no longer a cancellation.
+    """
     penalised, triangle = design.penalised, _triangle(design, problem)
     kept = _independent(triangle, np.flatnonzero(~penalised))
     dropped = np.setdiff1d(np.flatnonzero(~penalised), kept)
@@ -62,6 +76,9 @@ def condition(design: Design, problem: Problem) -> Conditioner:
         _refuse_collinearity(design, problem, triangle, ~penalised)
     transform = residual * penalised
     transform[np.ix_(kept, kept)] = solve_triangular(factor, np.eye(len(kept)))
+    for columns in (block.columns for block in design.blocks if block.subspace.penalised):
+        axes = np.linalg.svd(triangle @ transform[:, columns])[2]
+        transform[:, columns] = transform[:, columns] @ axes.T
     return Conditioner(transform, residual[:, dropped])
 
 

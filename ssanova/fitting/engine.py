@@ -12,6 +12,7 @@ from ssanova.design.nesting import choose_nesting, nesting_witnesses
 from ssanova.design.subsets import Representers
 from ssanova.design.variables import Encoded
 from ssanova.errors import SSANOVAError
+from ssanova.fitting.conditioning import needs_conditioning
 from ssanova.fitting.criteria import REML
 from ssanova.fitting.direct import DirectSearch
 from ssanova.fitting.fit import Fit
@@ -36,6 +37,7 @@ from ssanova.kernels.categorical import Levels
 
 # Past each of these sample sizes, one more rough fit is worth making to size the design.
 _ROUGH_ROUNDS = (3000, 30_000)
+_COSTLY = 250  # columns
 _NOISE_FREE = 1e-12  # share of the deviance left, below which a larger design is pointless
 
 
@@ -171,6 +173,11 @@ def grouping_rows(problem: Problem) -> Encoded:
 
 def _start(problem: Problem, tuning: Tuning) -> tuple[Stage, Floats]:
     designs = starting_designs(problem, tuning.basis)
+    if tuning.basis and sum(design.size for design in designs) > _COSTLY:
+        # A design this large is slow to tune, and its search does not scan for other minima.
+        usual = replace(tuning, basis=None, method="reml")
+        near = _fit_and_grow(*_start(problem, usual), usual, False)[0].solution
+        return prepare(problem, designs, conditioned=bool(near.layout.conditioners)), near.rho
     stage = prepare(problem, designs, centre=_piloted(problem, designs, tuning))
     rho = starting_rho(stage.passes.layout, stage.quadratic)
     for threshold in _ROUGH_ROUNDS:
@@ -203,7 +210,7 @@ def _fit_and_grow(stage: Stage, rho: Floats, tuning: Tuning, direct: bool) -> tu
     problem, baseline = stage.passes.problem, stage.quadratic.deviance
     earlier = None
     while True:
-        result = fit_stage(stage, rho, tuning, direct)
+        result, stage = _fit_stably(stage, rho, tuning, direct)
         if _is_lost_to_rounding(result, baseline):
             result, stage = earlier or (replace(result, status=Status.EXHAUSTED), stage)
             break
@@ -218,6 +225,20 @@ def _fit_and_grow(stage: Stage, rho: Floats, tuning: Tuning, direct: bool) -> tu
             break
         stage = prepare(problem, growth.designs, stage.passes, residuals.functions)
     return result, replace(stage, quadratic=result.solution.quadratic)
+
+
+def _fit_stably(stage: Stage, rho: Floats, tuning: Tuning, direct: bool) -> tuple[Fit, Stage]:
+    """Fit, and again on conditioned designs if a slight penalty has let rounding in."""
+    passes, functions = stage.passes, None
+    if not (passes.layout.conditioners or stage.exact):
+        with suppress(SSANOVAError):  # a factorisation failed
+            result = fit_stage(stage, rho, tuning, direct)
+            unbounded = result.status in (Status.SEPARATED, Status.DIVERGED)
+            if unbounded or not needs_conditioning(result.solution):
+                return result, stage
+            functions = result.residuals.functions
+        stage = prepare(passes.problem, passes.layout.designs, passes, functions, conditioned=True)
+    return fit_stage(stage, rho, tuning, direct), stage
 
 
 def _is_lost_to_rounding(result: Fit, baseline: float) -> bool:

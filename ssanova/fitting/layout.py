@@ -28,7 +28,7 @@ class Placed:
 @archived
 @dataclass(frozen=True)
 class Conditioner:
-    """A change of one design's coefficients that leaves the penalised ones as they are.
+    """A change of one design's coefficients that leaves each block's penalty as it is.
 
     Attributes
     ----------
@@ -189,8 +189,8 @@ class Layout:
         """What the conditioning adds to the log determinant of the information."""
         if not self.conditioners:
             return 0.0
-        scales = np.abs(self.dense._conditioning.diagonal())
-        return 2 * float(np.log(scales[scales > 0]).sum()) * (1 - self.symmetric / len(self.spans))
+        scales = np.abs(self.dense._conditioning.diagonal()[self.dense.free])
+        return 2 * float(np.log(scales).sum()) * (1 - self.symmetric / len(self.spans))
 
     def restore(self, working: Floats) -> Floats:
         """Map the first axis from working coefficients to the features' own."""

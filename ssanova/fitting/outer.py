@@ -222,6 +222,9 @@ def _price_of_polynomials(result: Fit, scale: float) -> float:
     root = layout.restore(solution.factorisation.root)[varying]
     variances, axes = np.linalg.eigh(scale * root @ root.T)
     kept = variances > 1e-14 * variances[-1]
-    squares = (layout.restore(solution.coefficients)[varying] @ axes[:, kept]) ** 2
-    totals = np.maximum(squares, variances[kept])
+    variances, axes = variances[kept], axes[:, kept]
+    squares = (layout.restore(solution.coefficients)[varying] @ axes) ** 2
+    # Directions that are known equally well are arbitrary, so they share a variance.
+    ties = (np.diff(np.log(variances), prepend=-np.inf) > 0.02).cumsum() - 1
+    totals = np.maximum((np.bincount(ties, squares) / np.bincount(ties))[ties], variances)
     return float((squares / totals + np.log(totals)).sum())

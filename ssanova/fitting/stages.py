@@ -54,14 +54,21 @@ def prepare(
     earlier: Passes | None = None,
     functions: ByRow = None,
     centre: Floats | None = None,
+    conditioned: bool = False,
 ) -> Stage:
-    """Make the first pass over new designs, at the functions that the earlier ones gave."""
+    """Make the first pass over new designs, at the functions that the earlier ones gave.
+
+    The designs are `conditioned` on request, if the earlier ones were, or if they prove fragile.
+    """
     around = None if problem.family.quadratic else functions
-    passes = Passes(problem, lay_out(problem.family, designs), earlier)
-    quadratic = passes.quadratic(passes.start if centre is None else centre, around)
-    if fragile := fragile_designs(passes.layout, quadratic):
+    fragile = list(dict.fromkeys(designs))
+    if not (conditioned or (earlier and earlier.layout.conditioners)):
+        passes = Passes(problem, lay_out(problem.family, designs), earlier)
+        quadratic = passes.quadratic(passes.start if centre is None else centre, around)
+        fragile, earlier = fragile_designs(passes.layout, quadratic), passes
+    if fragile:
         conditioners = {design: condition(design.kept, problem) for design in fragile}
-        passes = Passes(problem, lay_out(problem.family, designs, conditioners), passes)
+        passes = Passes(problem, lay_out(problem.family, designs, conditioners), earlier)
         quadratic = passes.quadratic(passes.start, around)
     if problem.observations <= passes.layout.free_count and problem.family.has_scale:
         raise too_few_rows(problem.observations, passes.layout.free_count)

@@ -1,6 +1,7 @@
 """What the models that classify by a kernel expansion share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ from ssanova.arrays import Floats
 from ssanova.design.terms import Term
 from ssanova.errors import FormulaError, check_whole
 from ssanova.families.labels import ClassLabels
+from ssanova.fitting.problem import Problem
 from ssanova.models.binding import Manner
 from ssanova.models.folds import deal
 from ssanova.models.model import Model
@@ -49,6 +51,15 @@ class Classifier(Model):
         self._class_weights = read_priors(priors, classes, observed) / observed
         self._cost_table = read_costs(costs, classes) * self._class_weights[:, None]
 
+    @cached_property
+    def _problem(self) -> Problem:
+        """The rows in canonical order, since a rough solution depends on the order of its moves."""
+        problem = self._binding.problem
+        order = problem.canonical_order
+        encoded = {name: values[..., order] for name, values in problem.encoded.items()}
+        by_row = {name: getattr(problem, name)[order] for name in ("y", "precision", "frequency")}
+        return replace(problem, encoded=encoded, **by_row)
+
     @property
     def _terms(self) -> Sequence[Term]:
         return self._problem.specifications[0].terms[1:]
@@ -65,7 +76,9 @@ class Classifier(Model):
     def _folds(self, count: int, seed: int) -> list[tuple[Floats, Floats]]:
         """Return the costs that each fold is fitted to, and its share of all that it holds out."""
         frequency, rng = self._problem.frequency, np.random.default_rng(check_whole("seed", seed))
-        held = deal(self._binding, frequency, check_whole("folds", count, 2), rng)
+        given = self._binding.problem
+        dealt = deal(self._binding, given.frequency, check_whole("folds", count, 2), rng)
+        held = [each[given.canonical_order] for each in dealt]
         return [
             (self._costs(np.maximum(frequency - each, 0)), self._costs() * (each / frequency))
             for each in held

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ssanova.archive import archived
-from ssanova.arrays import Floats, Indices
+from ssanova.arrays import Floats
 from ssanova.design.variables import Encoded
 from ssanova.fitting.margin.machine import Solution
 from ssanova.kernels import Marginal
@@ -36,9 +36,8 @@ class Expansion:
 
     @classmethod
     def of(cls, kernel: FormulaKernel, solution: Solution, model: Model) -> "Expansion":
-        """Keep the rows that a solution uses, in an order that tells nothing of the table's."""
-        order = model._problem.canonical_order
-        rows: Indices = order[solution.coefficients[:, order].any(axis=0)]
+        """Keep the rows that a solution uses. Their order tells nothing of the table's."""
+        rows = np.flatnonzero(solution.coefficients.any(axis=0))
         anchors = {name: model._problem.encoded[name][..., rows] for name in kernel.variables}
         return cls(kernel, anchors, solution.coefficients[:, rows], solution.intercepts)
 

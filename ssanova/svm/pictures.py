@@ -42,7 +42,7 @@ def decision_picture(
     if not complete.all():
         raise SSANOVAError("The values in at= must not be missing.")
     rows = pd.DataFrame({name: covariates.rug(name) for name in names}) if model._has_data else None
-    classes = model._problem.y[covariates.rug_rows] if model._has_data else None
+    classes = model._binding.problem.y[covariates.rug_rows] if model._has_data else None
     return DecisionPicture(
         pd.DataFrame(grid),
         expansion.decisions(encoded, count),

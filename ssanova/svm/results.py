@@ -161,7 +161,7 @@ class ClassifierResults(Immutable):
         encoder, names = self._covariates.encoder, self._expansion.kernel.variables
         if new is None:
             index = self.model._binding.sample.index
-            return self.model._problem.encoded, np.ones(len(index), dtype=bool), index
+            return self.model._binding.problem.encoded, np.ones(len(index), dtype=bool), index
         table = Table(new)
         columns = encoder.read(table, encoder.columns(names))
         encoded, complete = encoder.encode(columns, len(table.index), names)

@@ -154,7 +154,7 @@ class StructuredSVM(Classifier):
 
 
 def _usual_penalties(steps: Alternation) -> Floats:
-    largest = 1.0001 * steps.largest()
+    largest = steps.largest()
     return largest * _PENALTIES if largest else np.ones(1)
 
 

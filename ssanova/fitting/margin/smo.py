@@ -15,15 +15,25 @@ _kernel = compiler()
 
 @_kernel
 def _extremes(
-    starts: Indices, a: Floats, upper: Floats, gradient: Floats, slopes: Floats, places: Indices
+    starts: Indices,
+    a: Floats,
+    upper: Floats,
+    gradient: Floats,
+    tie: float,
+    slopes: Floats,
+    places: Indices,
 ) -> None:
-    """Find each class's steepest way up (row 0) and down (row 1), and the fall along it."""
+    """Find each class's steepest way up (row 0) and down (row 1), and the fall along it.
+
+    A move leaves its variables with equal slopes. Of those within `tie` the first is taken, or
+    rounding would choose, and a rough solution would depend on the units.
+    """
     for j in range(len(starts) - 1):
         up = down = -np.inf
         for t in range(starts[j], starts[j + 1]):
-            if -gradient[t] > up and a[t] < upper[t]:
+            if -gradient[t] > up + tie and a[t] < upper[t]:
                 up, places[0, j] = -gradient[t], t
-            if gradient[t] > down and a[t] > 0:
+            if gradient[t] > down + tie and a[t] > 0:
                 down, places[1, j] = gradient[t], t
         slopes[0, j], slopes[1, j] = up, down
 
@@ -39,7 +49,7 @@ def descend(
     most: int,
 ) -> bool:
     """Take up to `most` moves, and tell whether every slope is then within the tolerance."""
-    k = len(starts) - 1
+    k, tie = len(starts) - 1, 1e-4 * tolerance
     row = np.empty(len(a))
     diagonal = np.empty(len(a))
     slopes = np.empty((2, k))
@@ -48,21 +58,21 @@ def descend(
     for t in range(len(a)):
         diagonal[t] = hessian[t, t]
     for iteration in range(most):
-        _extremes(starts, a, upper, gradient, slopes, places)
+        _extremes(starts, a, upper, gradient, tie, slopes, places)
         last, trade, rise, fall = 0, -np.inf, 0.0, 0.0
         for j in range(k):
             rise, fall = rise + slopes[0, j], fall + slopes[1, j]
-            if slopes[0, j] + slopes[1, j] > trade:
+            if slopes[0, j] + slopes[1, j] > trade + tie:
                 last, trade = j, slopes[0, j] + slopes[1, j]
         if max(trade, rise, fall) <= tolerance:
             return True
         # All but one variable of the move are the steepest; the last gives the largest fall.
         count, sign = 1, -1.0
         moved[0], signs[0] = places[0, last], 1.0
-        if trade < 2 * max(rise, fall) / k or trade <= tolerance:
+        if trade + tie < 2 * max(rise, fall) / k or trade <= tolerance:
             count = k - 1
             last = iteration % k
-            sign = 1.0 if rise > fall else -1.0
+            sign = 1.0 if rise > fall + tie else -1.0
             for j in range(count):
                 moved[j], signs[j] = places[0 if sign > 0 else 1, j + (j >= last)], sign
         slope = curvature = 0.0

@@ -7,6 +7,8 @@ from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import PiecewiseLoss
 from ssanova.fitting.sparse.path import Path, Step
 
+_ABOVE = 1.00002  # keeps a penalty clear of a breakpoint, where the solution is not unique
+
 
 class Programme:
     """Minimise ``sum(max(low r, high r)) + penalty * sum(weight |b|)``, with r = y - b0 - X b.
@@ -42,13 +44,14 @@ class Programme:
         self._matrix, self._rows, self._intercept = matrix, np.flatnonzero(high > low), intercept
         self._charges = np.zeros(len(matrix.values)) if charges is None else charges
         self._centre = float(np.median(y[self._rows])) * intercept
-        self._spread = float(np.abs(y[self._rows] - self._centre).mean()) or 1.0
+        self._y = y - self._centre
+        self._spread = float(np.abs(self._y[self._rows]).mean()) or 1.0
         self._unit = float((high - low)[self._rows].mean())  # the solver's tolerances are absolute
         self._highs, count = Highs(), len(self._rows)
         for option, value in {"output_flag": False, "presolve": "off", "solver": "simplex"}.items():
             self._highs.setOptionValue(option, value)
         self._highs.addVars(count, low[self._rows] / self._unit, high[self._rows] / self._unit)
-        costs = (self._centre - y[self._rows]) / self._spread
+        costs = -self._y[self._rows] / self._spread
         self._highs.changeColsCost(count, np.arange(count, dtype=np.int32), costs)
         self._columns = np.zeros(0, dtype=np.intp)
         self._shifts = np.zeros(0)
@@ -109,13 +112,22 @@ class Programme:
         return self._centre + multipliers[0] - beta @ self._shifts, self._columns[used], beta[used]
 
     def largest(self) -> float:
-        """Return a penalty at which no penalised column is used, within a step of the least."""
-        penalty = float(self._scores(self._run(0.0)[0]).max(initial=0))
-        # With ties the dual is not unique, and this one may be far from the best.
-        floor, forced = 1e-6 * penalty, self._matrix.forced
-        while penalty > floor and np.isin(self.solve(0.8 * penalty)[1], forced).all():
-            penalty *= 0.8
-        return penalty if penalty > floor else 0.0
+        """Return a penalty just above the least at which no penalised column is used."""
+        null = self._run(0.0)[0]
+        # With ties this dual is one of many, so it gives only an upper bound.
+        penalty = bound = float(self._scores(null).max(initial=0))
+        while not (size := self._size(penalty := 0.8 * penalty)):
+            if penalty <= 1e-6 * bound:
+                return 0.0
+        # The optimum is concave and piecewise linear in the penalty, with that size as its slope.
+        while size and (step := float(self._y @ (null - self.dual)) / size) > 0:
+            size = self._size(penalty := _ABOVE * (penalty + step))
+        return penalty
+
+    def _size(self, penalty: float) -> float:
+        """Solve, and return the weighted l1 norm of the coefficients."""
+        _, columns, beta = self.solve(penalty)
+        return float(self._matrix.weights[columns] @ np.abs(beta))
 
 
 class ProgrammePath(Path):
