@@ -198,3 +198,14 @@ def test_interpolated_folds_are_close_to_solved_ones(monkeypatch):
     monkeypatch.setattr(validation, "_CLOSE", 1.0)
     solved = model.fit().tuning
     assert (np.abs(quick.criterion - solved.criterion) / solved.std_err).max() < 0.1
+
+
+@pytest.mark.parametrize("unit", [1e-11, 1e9, 1e17])
+def test_a_median_of_raw_columns_ignores_their_common_unit(unit):
+    data = sparse_linear(100, 10)[0]
+    one, other = (
+        ss.Lasso("y ~ .", each, quantile=0.5, standardize=False).fit()
+        for each in (data, (unit * data).assign(y=data.y))
+    )
+    assert one.selected
+    np.testing.assert_allclose(other.fittedvalues, one.fittedvalues, atol=1e-6)

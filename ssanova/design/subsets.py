@@ -116,7 +116,8 @@ def _central(points: Floats, start: Indices) -> Indices:
     """Return the point nearest to the centre of each k-means cluster."""
     from scipy.cluster.vq import kmeans, vq
 
-    return np.unique(vq(kmeans(points, points[start], thresh=1e-3)[0], points)[0])
+    centres = kmeans(points, points[start], thresh=1e-3)[0]
+    return np.unique(vq(0.9999 * centres, points)[0])  # a pair is equally near its own centre
 
 
 EXACT = Representers(2**62)

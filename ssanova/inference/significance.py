@@ -189,6 +189,7 @@ class Tester:
         rng = np.random.default_rng(0)
         count = min(len(form.spectrum), MOST_DIRECTIONS)
         scores = block_diag(form.axes[:, :count], np.eye(free))
+        scores *= np.copysign(1, normals @ scores)  # or arbitrary signs would change the draws
         spread = symmetric_root(scores.T @ variance @ scores)
         draws = rng.standard_normal((DRAWS, count + free)) @ spread
         draws /= np.sqrt(rng.chisquare(groups - 1, (DRAWS, 1)) / (groups - 1))

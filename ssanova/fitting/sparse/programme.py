@@ -55,6 +55,7 @@ class Programme:
         self._highs.changeColsCost(count, np.arange(count, dtype=np.int32), costs)
         self._columns = np.zeros(0, dtype=np.intp)
         self._shifts = np.zeros(0)
+        self._scales = np.zeros(0)
         self._constrain(np.full((1, count), float(intercept)))
         self._add(matrix.forced)
 
@@ -70,7 +71,11 @@ class Programme:
         # Less its median an indicator is mostly zero, and since 1'u = 0 the constraint is the same.
         values = self._matrix.values[columns][:, self._rows]
         shifts = np.quantile(values, 0.5, axis=1, method="lower") * self._intercept
-        self._constrain(values - shifts[:, None])
+        values = values - shifts[:, None]
+        # HiGHS ignores entries below 1e-9 and refuses those above 1e15.
+        scales = np.abs(values).max(axis=1).clip(1e-150)
+        self._constrain(values / scales[:, None])
+        self._scales = np.append(self._scales, scales)
         self._columns = np.append(self._columns, columns)
         self._shifts = np.append(self._shifts, shifts)
 
@@ -78,7 +83,7 @@ class Programme:
         """Return u at every row, and the multipliers of the constraints."""
         own = self._columns
         bounds = (penalty * self._matrix.weights[own] + self._charges[own]) / self._unit
-        for row, bound in enumerate(bounds.tolist(), 1):
+        for row, bound in enumerate((bounds / self._scales).tolist(), 1):
             self._highs.changeRowBounds(row, -np.inf if self._matrix.positive else -bound, bound)
         self._highs.run()
         solution = self._highs.getSolution()
@@ -107,8 +112,8 @@ class Programme:
                 break
             found = np.argsort(-scores, kind="stable")[: 10 + len(self._columns)]
             self._add(found[scores[found] > 0.8 * penalty])
-        beta = multipliers[1:]
-        used = np.flatnonzero(np.abs(beta) > 1e-9 * self._spread)
+        beta = multipliers[1:] / self._scales
+        used = np.flatnonzero(np.abs(multipliers[1:]) > 1e-9 * self._spread)
         return self._centre + multipliers[0] - beta @ self._shifts, self._columns[used], beta[used]
 
     def largest(self) -> float:
