@@ -16,7 +16,7 @@ Mask = NDArray[np.bool_]
 def add(left: Any, right: Any) -> Any:
     """Add numbers, arrays, or matching tuples, lists and dicts of them."""
     if isinstance(left, tuple | list):
-        return getattr(left, "_make", type(left))(map(add, left, right))
+        return getattr(left, "_make", type(left))(map(add, left, right, strict=True))
     if isinstance(left, dict):
         return left | {key: add(left[key], v) if key in left else v for key, v in right.items()}
     return left + right

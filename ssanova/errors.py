@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_held: ContextVar[list["SSANOVAWarning"] | None] = ContextVar("held", default=None)
+_held: ContextVar[list[SSANOVAWarning] | None] = ContextVar("held", default=None)
 
 
 class SSANOVAError(ValueError):
@@ -99,7 +99,7 @@ def check_positive(what: str, value: object) -> float:
     """Return an option as a float, or refuse it unless it is positive and finite."""
     try:
         number = float(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = 0.0
     if not 0 < number < float("inf"):
         raise SSANOVAError(f"{what} must be a positive, finite number, not {value!r}.")

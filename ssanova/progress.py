@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from time import time
 
+lazy from tqdm import tqdm
+
 from ssanova.errors import SSANOVAError
 
 DELAY, _REFRESH = 2.0, 0.2  # seconds
@@ -68,8 +70,6 @@ def _paint(task: Task, delay: float) -> None:
     started = time()
     if delay and task.finished.wait(delay):
         return
-    from tqdm import tqdm
-
     with tqdm(desc=task.label, total=task.total, leave=False, bar_format="{desc}") as bar:
         bar.start_t = started
         while not task.finished.wait(_REFRESH):

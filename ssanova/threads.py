@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from ssanova.progress import showing
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _PREFIX = "ssanova-worker"
 _MOST_WORKERS = 8  # each holds its own cross-product matrix
@@ -59,7 +56,7 @@ def working(
         yield
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], pays: bool = True
 ) -> list[Result]:
     """Apply a function to each item, in threads if that `pays`, and keep the order."""

@@ -6,7 +6,7 @@ those classes and attributes are therefore part of the file format.
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,11 @@ import pandas as pd
 from ssanova.arrays import Array
 from ssanova.errors import SSANOVAError
 
-Class = TypeVar("Class", bound=type)
-
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 
 
-def archived(cls: Class, suffix: str = "") -> Class:
+def archived[Class: type](cls: Class, suffix: str = "") -> Class:
     """Allow a class in saved models, under its name and a suffix that sets it apart from others.
 
     Its state is what its ``_state()`` returns, or else the attributes that its ``_saved`` names,

@@ -33,23 +33,23 @@ class Batch:
     count: int
 
     @classmethod
-    def of_rows(cls, count: int, feeds: tuple[int, ...]) -> "Batch":
+    def of_rows(cls, count: int, feeds: tuple[int, ...]) -> Batch:
         """Make each row a unit."""
         return cls(Wiring(feeds, (0,) * len(feeds)), (slice(0, count),), count)
 
-    def blocks(self, size: int) -> list["Batch"]:
+    def blocks(self, size: int) -> list[Batch]:
         """Cut the batch into nearly equal ones of at most `size` units."""
         pieces = -(-self.count // size)
         ends = pairwise(piece * self.count // pieces for piece in range(pieces + 1))
         return [self.part(start, stop) for start, stop in ends]
 
-    def part(self, start: int, stop: int) -> "Batch":
+    def part(self, start: int, stop: int) -> Batch:
         """Return the units from `start` up to `stop`."""
         return Batch(
             self.wiring, tuple(_cut(rows, start, stop) for rows in self.members), stop - start
         )
 
-    def sorted_by(self, keys: Array) -> "Batch":
+    def sorted_by(self, keys: Array) -> Batch:
         """Put the units in the order of their first members' keys, which are given by row."""
         order = np.argsort(keys[self.members[0]], kind="stable")
         members = (m.start + order if isinstance(m, slice) else m[order] for m in self.members)

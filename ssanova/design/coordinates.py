@@ -113,7 +113,7 @@ class DenseRows(Rows):
     def add_sums(self, total: Floats, weights: Floats) -> None:
         total += self.matrix @ weights
 
-    def add_products(self, total: Floats, weights: Floats, other: "DenseRows") -> None:
+    def add_products(self, total: Floats, weights: Floats, other: DenseRows) -> None:
         low = weights.min()
         if other is not self or low < 0:
             total += (self.matrix * (weights / 2 if other is self else weights)) @ other.matrix.T
@@ -123,7 +123,7 @@ class DenseRows(Rows):
             scaled = self.matrix * np.sqrt(weights / 2)
             total += scaled @ scaled.T  # NumPy sees the symmetry and calls syrk
 
-    def quadratic(self, matrix: Floats, other: "DenseRows", symmetric: bool) -> Floats:
+    def quadratic(self, matrix: Floats, other: DenseRows, symmetric: bool) -> Floats:
         return np.einsum("ij,ij->j", self.matrix, matrix @ other.matrix)
 
 

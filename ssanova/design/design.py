@@ -63,7 +63,7 @@ class TermDesign:
             return [self.term.variables]
         return [marginal.variables for marginal in self.term.marginals]
 
-    def starting_at(self, column: int) -> "TermDesign":
+    def starting_at(self, column: int) -> TermDesign:
         """Return the same features at another place in a design."""
         shift = column - self.columns.start
         moved = (
@@ -119,7 +119,7 @@ class Design:
         return tuple(m.basis(n) if len(term.marginals) > 1 else m.basis_alone(n) for m, n in pairs)
 
     @classmethod
-    def of(cls, terms: Iterable[TermDesign], nesting: Nesting | None = None) -> "Design":
+    def of(cls, terms: Iterable[TermDesign], nesting: Nesting | None = None) -> Design:
         """Lay terms side by side, each with the features that it has."""
         design = cls([], {}, {}, nesting)
         for term in terms:
@@ -141,19 +141,19 @@ class Design:
         """Return the features of one term."""
         return next(each for each in self.terms if each.term is term)
 
-    def keeping(self, terms: Collection[Term]) -> "Design":
+    def keeping(self, terms: Collection[Term]) -> Design:
         """Return the design of only these terms, each with the features that it has here."""
         if all(each.term in terms for each in self.terms):
             return self
         return Design.of((each for each in self.terms if each.term in terms), self.nesting)
 
     @property
-    def kept(self) -> "Design":
+    def kept(self) -> Design:
         """The design without the terms that are held level by level."""
         return self._kept if self.nesting else self
 
     @cached_property
-    def _kept(self) -> "Design":
+    def _kept(self) -> Design:
         assert self.nesting
         return Design.of(each for each in self.terms if not self.nesting.holds(each.term))
 

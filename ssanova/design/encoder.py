@@ -27,7 +27,7 @@ class Encoder:
         """List the columns that these variables read."""
         return list(dict.fromkeys(c for name in names for c in self.variables[name].columns))
 
-    def keeping(self, names: Collection[str]) -> "Encoder":
+    def keeping(self, names: Collection[str]) -> Encoder:
         """Return the encoder of only these variables."""
         codings = {name: self.codings[name] for name in self.columns(names)}
         return Encoder({name: self.variables[name] for name in names}, codings, self.context)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from ssanova.arrays import Array, Floats, Indices
 from ssanova.design.coordinates import Coordinates, DenseCoordinates, DenseRows, Rows
@@ -101,8 +102,6 @@ class LevelRows(Rows):
 
     def weighted(self, weights: Floats | float) -> Any:
         """Return the sparse matrix Z' diag(w), with a row for each column that is `used`."""
-        from scipy.sparse import csc_array
-
         entries, count = self.values.shape
         starts = np.arange(count + 1, dtype=np.int32) * entries
         data = (self.values * weights).T.ravel()
@@ -127,7 +126,7 @@ class LevelRows(Rows):
         sums = np.bincount(self._pattern[1], (self.values * weights).T.ravel(), len(self.used))
         total[self.used] += sums
 
-    def add_products(self, total: Floats, weights: Floats, other: "LevelRows") -> None:
+    def add_products(self, total: Floats, weights: Floats, other: LevelRows) -> None:
         """Add the products of the dense parts; `LevelAccumulator` sums the rest."""
         self.dense.add_products(total, weights, other.dense)
 

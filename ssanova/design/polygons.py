@@ -20,7 +20,7 @@ def read_rings(shape: Any, label: str) -> list[Floats]:
         shape = (shape.get("geometry") or shape).get("coordinates")
     try:
         rings = _rings(np.asarray(shape) if hasattr(shape, "columns") else shape)
-    except (TypeError, ValueError, LookupError, RecursionError):
+    except TypeError, ValueError, LookupError, RecursionError:
         rings = []
     if not rings or not all(len(ring) > 2 and np.isfinite(ring).all() for ring in rings):
         raise DataError(

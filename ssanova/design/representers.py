@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -56,7 +57,9 @@ class ProductBasis(Basis):
     def coordinates(self, path: Sequence[Sequence[Array]]) -> list[list[Floats]]:
         """Return each subspace's coordinates, and their derivatives along the path."""
         features = []
-        for basis, stop, count in zip(self.bases, np.cumsum(self.counts), self.counts, strict=True):
+        for basis, stop, count in zip(
+            self.bases, accumulate(self.counts), self.counts, strict=True
+        ):
             own = [each[stop - count : stop] for each in path]
             jet = basis.jet(own) if len(own) > 1 else [basis.local(*own[0])]
             features.append([basis.features(local, len(basis.variances)) for local in jet])

@@ -64,7 +64,7 @@ class Sample:
         """The frequency weights."""
         return self.weights.get("freq_weights", np.broadcast_to(1.0, len(self.index)))
 
-    def keeping(self, rows: Mask, weightless: int = 0) -> "Sample":
+    def keeping(self, rows: Mask, weightless: int = 0) -> Sample:
         """Drop the other rows: `weightless` of them for their weight, the rest as missing."""
         used = self.used.copy()
         used[used] = rows

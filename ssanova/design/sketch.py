@@ -24,7 +24,7 @@ class Sketch:
     exact: bool
 
     @classmethod
-    def of(cls, points: Floats, weights: Floats, exact: bool) -> "Sketch":
+    def of(cls, points: Floats, weights: Floats, exact: bool) -> Sketch:
         """Summarise points; if it must be `exact`, only by counting those that are equal."""
         if exact:
             cells = cells_of(points, len(weights))
@@ -41,7 +41,7 @@ class Sketch:
         masses = np.append(weights[ends], masses)
         return cls(nodes[:, masses > 0], masses[masses > 0], False)
 
-    def __add__(self, other: "Sketch") -> "Sketch":
+    def __add__(self, other: Sketch) -> Sketch:
         points = np.hstack([self.points, other.points])
         return self.of(points, np.append(self.weights, other.weights), self.exact)
 

@@ -27,6 +27,7 @@ from ssanova.design.unrotated import UnrotatedCoordinates, is_wide
 from ssanova.design.variables import Encoded
 from ssanova.kernels import Basis
 from ssanova.kernels.piecewise import SplineBasis
+lazy from ssanova.design import compiled
 
 RUN = 4
 _FEWEST_OPERATIONS = 3e6  # nanoseconds of dense work, below which numba is not worth loading
@@ -69,12 +70,6 @@ def _place_products(terms: Sequence[TermDesign]) -> tuple[Array, Array, int]:
     return sizes.cumsum().reshape(sizes.shape) - sizes, strides, int(sizes.sum()) + RUN
 
 
-def _compiled() -> Any:
-    from ssanova.design import compiled
-
-    return compiled
-
-
 def _run_lengths(widths: Sequence[int]) -> list[int]:
     """List the runs along the last basis, which each entry of the other bases repeats."""
     *others, last = widths or [1]
@@ -97,7 +92,7 @@ class Runs(NamedTuple):
     values: Floats
 
     @classmethod
-    def empty(cls, runs: int, rows: int) -> "Runs":
+    def empty(cls, runs: int, rows: int) -> Runs:
         """Allocate."""
         return cls(np.empty((runs, rows), dtype=np.int32), np.empty((runs, rows, RUN)))
 
@@ -113,21 +108,21 @@ class SparseRows(Rows):
     def times(self, coefficients: Floats) -> Floats:
         if coefficients.ndim > 1:
             return np.array([self.times(each) for each in coefficients])
-        return _compiled().times(*self.runs[:3], np.ascontiguousarray(coefficients))
+        return compiled.times(*self.runs[:3], np.ascontiguousarray(coefficients))
 
     def add_sums(self, total: Floats, weights: Floats) -> None:
-        _compiled().add_sums(total, *self.runs[:3], weights)
+        compiled.add_sums(total, *self.runs[:3], weights)
 
-    def add_products(self, total: Floats, weights: Floats, other: "SparseRows") -> None:
+    def add_products(self, total: Floats, weights: Floats, other: SparseRows) -> None:
         corners, strides = self.places
         if other is not self:
             corners = self.runs[2][:, None] * total.shape[1] + other.runs[2]
             strides = np.full_like(corners, total.shape[1])
         flat, same = total.reshape(-1), other is self
-        _compiled().add_products(flat, corners, strides, self.runs, other.runs, weights, same)
+        compiled.add_products(flat, corners, strides, self.runs, other.runs, weights, same)
 
-    def quadratic(self, matrix: Floats, other: "SparseRows", symmetric: bool) -> Floats:
-        return _compiled().quadratic(np.ascontiguousarray(matrix), self.runs, other.runs, symmetric)
+    def quadratic(self, matrix: Floats, other: SparseRows, symmetric: bool) -> Floats:
+        return compiled.quadratic(np.ascontiguousarray(matrix), self.runs, other.runs, symmetric)
 
 
 class SparseCoordinates(Coordinates):
@@ -215,7 +210,7 @@ class SparseCoordinates(Coordinates):
             if product is not None:
                 last = len(widths) == len(term.bases)
                 grown = target if last else Runs.empty(len(_run_lengths(widths)), count)
-                _compiled().multiply(*grown, *product, lengths, len(basis.rotation), *factor)
+                compiled.multiply(*grown, *product, lengths, len(basis.rotation), *factor)
                 factor = grown
             product = factor
 
@@ -225,7 +220,7 @@ class SparseCoordinates(Coordinates):
             if basis not in self._guides:
                 self._guides[basis] = _guide(basis)
             x = np.require(basis.wrap(values[0]), float, ("C", "W"))
-            return _compiled().locate(target.starts[0], target.values[0], x, *self._guides[basis])
+            return compiled.locate(target.starts[0], target.values[0], x, *self._guides[basis])
         start, entries, position = basis.local(*values)
         # The compiled loops check no index, and a saved model may have been edited.
         assert start.min() >= 0 and start.max() + basis.width <= len(basis.rotation)

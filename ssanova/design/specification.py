@@ -42,12 +42,12 @@ class Specification:
     @classmethod
     def of(
         cls, products: Iterable[tuple[Marginal, ...]], offsets: tuple[str, ...]
-    ) -> "Specification":
+    ) -> Specification:
         """Make a term of each product of marginals."""
         ordered = tuple(sorted(products, key=len))
         return cls(build_terms(ordered), offsets, ordered)
 
-    def replacing(self, spaces: Mapping[Marginal, Marginal]) -> "Specification":
+    def replacing(self, spaces: Mapping[Marginal, Marginal]) -> Specification:
         """Return the same terms with other spaces in place of some."""
         if not any(marginal in spaces for marginal in self.marginals):
             return self

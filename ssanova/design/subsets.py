@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+lazy from scipy.cluster.vq import kmeans, vq
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats, Indices, Mask
@@ -60,7 +61,7 @@ class Representers:
         rows = "the given rows" if self.count is None else f"{self.count:,} {self.method} rows"
         return f"The basis holds only the representers of {rows}, so the fit is approximate."
 
-    def among(self, used: Mask) -> "Representers":
+    def among(self, used: Mask) -> Representers:
         """Restate given rows as positions among those of the table that are used."""
         if self.rows is None:
             return self
@@ -114,8 +115,6 @@ def _is_truncated(term: Term) -> bool:
 
 def _central(points: Floats, start: Indices) -> Indices:
     """Return the point nearest to the centre of each k-means cluster."""
-    from scipy.cluster.vq import kmeans, vq
-
     centres = kmeans(points, points[start], thresh=1e-3)[0]
     return np.unique(vq(0.9999 * centres, points)[0])  # a pair is equally near its own centre
 

@@ -82,7 +82,7 @@ class Term:
         first = self.marginals[0] if self.marginals else None
         return first.variables if isinstance(first, Lines) else [self.label]
 
-    def member(self, number: int) -> "Term":
+    def member(self, number: int) -> Term:
         """Return one of the `members`."""
         first = self.marginals[0]
         return _main_effect(first.member(number)) if isinstance(first, Lines) else self

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+lazy import clarabel
 
 from ssanova.arrays import Floats
 from ssanova.errors import ConvergenceWarning, warn
@@ -12,8 +13,6 @@ def place(anchors: Floats, squares: Floats) -> tuple[Floats, float]:
 
     They minimise ``sum(|d_i - |z_i|^2 - c + 2 z_i'z|)`` over c >= |z|^2, a second-order cone.
     """
-    import clarabel
-
     centre = anchors.mean(axis=0)
     unit = float(np.mean((anchors - centre) ** 2)) ** 0.5
     scaled, (count, rank) = (anchors - centre) / unit, anchors.shape

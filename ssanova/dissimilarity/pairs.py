@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+lazy from scipy.sparse import csgraph
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats, Indices, Mask
@@ -40,8 +41,6 @@ class Pairs:
 
     def spanning(self, order: Indices) -> Mask:
         """Mark the pairs of a tree that joins the objects, preferring those early in `order`."""
-        from scipy.sparse import csgraph
-
         keys = self.first[order] * self.count + self.second[order]
         distinct = order[np.unique(keys, return_index=True)[1]]
         ranks = order.argsort()
@@ -194,8 +193,6 @@ def _check_count(count: int) -> None:
 
 
 def _check(labels: pd.Index, pairs: Pairs) -> None:
-    from scipy.sparse import csgraph
-
     if not pairs.values.any():
         raise DataError("No pair of objects has a dissimilarity above 0.")
     count, groups = csgraph.connected_components(pairs.graph(pairs.weights), directed=False)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy from scipy.spatial.distance import cdist
 
 from ssanova import archive
 from ssanova.arrays import Floats, Indices
@@ -17,6 +18,7 @@ from ssanova.models.immutable import Immutable
 from ssanova.report.summary import Summary
 from ssanova.svm import SVM
 from ssanova.svm.results import SVMResults
+lazy from ssanova.report.embedding import draw_embedding
 
 _MOST_TRIED = 12  # dimensions, for a classifier
 _MOST_LISTED = 8
@@ -130,8 +132,6 @@ class RKEResults(Immutable):
 
     def predict(self, new: Any = None) -> pd.DataFrame:
         """Return squared distances in the kept dimensions, between objects or from new ones."""
-        from scipy.spatial.distance import cdist
-
         own = self.coordinates
         rows = own if new is None else self.embed(new)
         return pd.DataFrame(cdist(rows, own, "sqeuclidean"), rows.index, own.index)
@@ -250,8 +250,6 @@ class RKEResults(Immutable):
 
         `classes` marks the objects, as for `classifier`. Returns the figure.
         """
-        from ssanova.report.embedding import draw_embedding
-
         marks = None if classes is None else self._classes(classes)
         values = self.eigenvalues[: self._found.coordinates.shape[1]]
         return draw_embedding(values, self.coordinates, marks, ax)

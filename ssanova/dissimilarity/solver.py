@@ -7,10 +7,12 @@ An augmented Lagrangian in Z gives both, and Z gains a column wherever the dual 
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from ssanova.arrays import Floats
 from ssanova.dissimilarity.pairs import Pairs
 from ssanova.progress import advance
+lazy from ssanova.dissimilarity.loops import lagrangian
 
 _MOST_ROUNDS = 120
 _STEPS = 60  # of L-BFGS in each of the first rounds; later ones get more
@@ -90,11 +92,12 @@ class Solver:
             effort = 1 + number // 8
             self._descend(penalty, max(gap, tolerance) / effort**2, _STEPS * effort)
             errors = np.abs(pairs.values - pairs.squares_in(self._points))
-            objective = pairs.weights @ errors + penalty * np.vdot(self._points, self._points)
+            objective = float(pairs.weights @ errors + penalty * (self._points**2).sum())
             best = min(best, (objective, self._points), key=lambda each: each[0])
             # LAPACK's drivers for a few eigenvalues can miss the largest when it is repeated.
             values, vectors = np.linalg.eigh(laplacian(pairs, self._prices))
-            bound = max(bound, self._prices @ pairs.values * penalty / max(values[-1], penalty))
+            scale = penalty / max(float(values[-1]), penalty)
+            bound = max(bound, scale * float(self._prices @ pairs.values))
             if (gap := 1 - bound / best[0]) <= tolerance:
                 break
             above = vectors[:, values > penalty * (1 + tolerance / 2)]
@@ -108,10 +111,6 @@ class Solver:
 
     def _descend(self, penalty: float, gap: float, steps: int) -> None:
         """Minimise the Lagrangian, the more closely the smaller the gap, and update the prices."""
-        from scipy.optimize import minimize
-
-        from ssanova.dissimilarity.loops import lagrangian
-
         pairs, shape, updated = self._pairs, self._points.shape, np.empty(len(self._prices))
         arrays = pairs.first, pairs.second, pairs.values, pairs.weights, self._prices
         scaling = _Scaling(pairs, self._points, self._prices, self._width, penalty)

@@ -69,7 +69,7 @@ class Response(NamedTuple):
     `precision` multiplies the variance weights, and a row where it is 0 is dropped.
     """
 
-    family: "Family"
+    family: Family
     y: Array
     precision: Floats | None = None
 
@@ -126,7 +126,7 @@ class Family(ABC):
     partial: ClassVar[bool] = False
     stacks: ClassVar[bool] = False
     needs_intercept: ClassVar[bool] = False
-    _known: ClassVar[dict[str, type["Family"]]] = {}
+    _known: ClassVar[dict[str, type[Family]]] = {}
 
     symmetric: bool = False
     units: str = ""
@@ -173,7 +173,7 @@ class Family(ABC):
         """Group rows into units. Without `columns`, each row stands for a typical unit."""
         return [Batch.of_rows(count, self.feeds)]
 
-    def within(self, pattern: tuple[int, ...]) -> "Family":
+    def within(self, pattern: tuple[int, ...]) -> Family:
         """Return the likelihood of the units in a batch with this pattern."""
         return self
 

@@ -128,7 +128,7 @@ class CorrelatedBernoulli(JointBinary):
         feeds = (*(0 for _ in pattern), *(1 + self._pairs.index(pair) for pair in pairs))
         return Wiring(feeds, (*range(len(pattern)), *(0 for _ in pairs)), pattern)
 
-    def within(self, pattern: Pattern) -> "CorrelatedBernoulli":
+    def within(self, pattern: Pattern) -> CorrelatedBernoulli:
         shaped, bits = copy(self), all_outcomes(len(pattern))
         both: dict[tuple[int, int], Any] = defaultdict(float)
         for j, k in combinations(range(len(pattern)), 2):

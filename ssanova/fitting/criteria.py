@@ -59,7 +59,7 @@ class REML(Criterion):
     """
 
     @classmethod
-    def like(cls, other: Criterion) -> "REML":
+    def like(cls, other: Criterion) -> REML:
         """Return the plain marginal likelihood of the data that another criterion judges."""
         return cls(other.observations, other.free, 1.0, other.scale, other.log_determinant)
 

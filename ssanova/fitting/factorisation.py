@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ssanova.arrays import Floats, diagonal, times
+lazy from ssanova.fitting.triangles import inverse_roots
 
 _LARGE = 300
 
@@ -84,8 +85,6 @@ class StackedFactorisation(Factorisation):
     """The same for a stack of small matrices, each with a vector to solve for."""
 
     def __init__(self, information: Floats, penalty: Floats) -> None:
-        from ssanova.fitting.triangles import inverse_roots
-
         self.root = inverse_roots(np.ascontiguousarray(information), penalty)
         if not np.isfinite(diagonal(self.root)).all():
             raise np.linalg.LinAlgError("the penalised information is not positive definite")

@@ -42,7 +42,7 @@ class Conditioner:
     transform: Floats
     null: Floats
 
-    def with_columns(self, places: Sequence[int]) -> "Conditioner":
+    def with_columns(self, places: Sequence[int]) -> Conditioner:
         """Return the same change of a design that has new, unchanged columns at these places."""
         at = np.sort(np.array(places, dtype=np.intp))
         transform = np.insert(np.insert(self.transform, at, 0, axis=0), at, 0, axis=1)
@@ -66,7 +66,7 @@ class Layout:
 
     def __init__(
         self,
-        family: "Family | Layout",
+        family: Family | Layout,
         designs: Sequence[Design],
         conditioners: Mapping[Design, Conditioner] | None = None,
     ) -> None:
@@ -93,7 +93,7 @@ class Layout:
         self.penalised = [placed for placed in self.blocks if placed.block.subspace.penalised]
 
     @property
-    def dense(self) -> "Layout":
+    def dense(self) -> Layout:
         """The layout of the coefficients that are `kept`."""
         return self
 

@@ -19,7 +19,7 @@ from ssanova.design.variables import SHARES
 from ssanova.families import Derivatives
 from ssanova.fitting.elimination import accumulator
 from ssanova.fitting.layout import Layout
-from ssanova.fitting.problem import ByRow, Problem, Sums, Units, on
+from ssanova.fitting.problem import ByRow, Problem, Units, on
 from ssanova.fitting.quadratic import Accumulator, Quadratic, guarded, recentre
 from ssanova.progress import advance
 from ssanova.threads import parallel_map, worker_count
@@ -50,7 +50,7 @@ class Passes:
         Passes over a smaller design. If the coordinates are the same, their work is kept.
     """
 
-    def __init__(self, problem: Problem, layout: Layout, earlier: "Passes | None" = None) -> None:
+    def __init__(self, problem: Problem, layout: Layout, earlier: Passes | None = None) -> None:
         self.problem, self.layout = problem, layout
         self._offsets = [each.offsets for each in problem.specifications]
         self._distinct = _choose(layout, 0 if SHARES in problem.encoded else problem.rows)
@@ -68,7 +68,7 @@ class Passes:
         if problem.in_memory and not self._shares:
             self._share_out()
 
-    def with_problem(self, problem: Problem) -> "Passes":
+    def with_problem(self, problem: Problem) -> Passes:
         """Return passes over another problem on the same covariates, which reuse their rows."""
         other = copy(self)
         other.problem, other._latest = problem, None
@@ -96,7 +96,7 @@ class Passes:
         size = min(most, *(each.block_rows for each in self.coordinates))
         return list(self.problem.blocks(size, self.coordinates[0].locality(self.problem.encoded)))
 
-    def on(self, part: Problem) -> "Passes":
+    def on(self, part: Problem) -> Passes:
         """Return the passes over one part. Parts already run side by side, and are read anew."""
         if part is self.problem:
             return self
@@ -105,7 +105,7 @@ class Passes:
         other._shares = [other._blocks(part.rows)]
         return other
 
-    def total(self, work: Callable[..., Sums], *by_row: ByRow) -> Sums:
+    def total[Sums](self, work: Callable[..., Sums], *by_row: ByRow) -> Sums:
         """Sum what `work` makes of each share of the blocks, and of any values by row."""
 
         def of_part(part: Problem) -> Sums:
@@ -115,7 +115,7 @@ class Passes:
         advance()
         return self.problem.total(of_part)
 
-    def map(self, work: Callable[..., Sums], *arguments: object) -> list[Sums]:
+    def map[Sums](self, work: Callable[..., Sums], *arguments: object) -> list[Sums]:
         """Give each thread its share of the blocks in memory, and list what each makes of them."""
 
         def run(share: list[Batch]) -> Sums:

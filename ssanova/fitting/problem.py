@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,12 +16,11 @@ from ssanova.design.variables import Encoded
 from ssanova.families import Family
 
 _STRETCH = 1 << 18  # rows whose columns stay near enough to gather quickly
-Sums = TypeVar("Sums")
 # An array with the row last or, if the rows are not in memory, what computes it on a part of them.
-ByRow: TypeAlias = Any
+type ByRow = Any
 
 
-def on(values: ByRow, part: "Problem") -> Array:
+def on(values: ByRow, part: Problem) -> Array:
     """Return a part's share of values that are given by row."""
     return values(part) if callable(values) else values
 
@@ -86,13 +85,13 @@ class Problem:
     def _average(self, name: str) -> float:
         return float(np.average(self.encoded[name], weights=self.frequency))
 
-    def total(
-        self, work: Callable[["Problem"], Sums], combine: Callable[[Sums, Sums], Sums] = add
+    def total[Sums](
+        self, work: Callable[[Problem], Sums], combine: Callable[[Sums, Sums], Sums] = add
     ) -> Sums:
         """Combine what `work` makes of each part."""
         return work(self)
 
-    def by_row(self, work: Callable[["Problem"], Array]) -> ByRow:
+    def by_row(self, work: Callable[[Problem], Array]) -> ByRow:
         """Compute values for each row, which `on` gives back for a part."""
         return work(self)
 
@@ -105,12 +104,12 @@ class Problem:
         return {each.name: getattr(self, each.name) for each in fields(Problem)} | changes
 
     @property
-    def pilot(self) -> "Problem | None":
+    def pilot(self) -> Problem | None:
         """A sample of the rows, if a rough fit to it is worth making first."""
         return None
 
     @property
-    def independent(self) -> "Problem":
+    def independent(self) -> Problem:
         """The same problem, with no correlation between its units."""
         return self
 
@@ -119,7 +118,7 @@ class Problem:
         """That of the errors' correlation matrix."""
         return 0.0
 
-    def with_rho(self, rho: float) -> "Problem":
+    def with_rho(self, rho: float) -> Problem:
         """Return the problem with this autocorrelation, if it has any."""
         return self
 
@@ -131,7 +130,7 @@ class Problem:
         """Invert `whiten`."""
         return innovations
 
-    def with_response(self, y: Array) -> "Problem":
+    def with_response(self, y: Array) -> Problem:
         """Return the problem of another response, starting from the same constants."""
         changed = replace(self, y=y.astype(self.y.dtype))
         vars(changed)["start"] = self.start

@@ -37,7 +37,7 @@ class Quadratic:
     totals: Floats
     levels: Floats | None = None
 
-    def __add__(self, other: "Quadratic") -> "Quadratic":
+    def __add__(self, other: Quadratic) -> Quadratic:
         return Quadratic(
             self.centre,
             self.deviance + other.deviance,

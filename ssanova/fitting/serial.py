@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ssanova.arrays import Array, Floats, Indices
 from ssanova.design.batches import Batch, Wiring
@@ -49,8 +50,6 @@ class Timeline:
 
     def colour(self, innovations: Floats, rho: float) -> Floats:
         """Invert `whiten`."""
-        from scipy.linalg import lapack
-
         carries = self.carries(rho)
         result = np.empty(len(innovations))
         bands = np.array([np.ones(len(carries)), -np.roll(carries, -1)])
@@ -102,7 +101,7 @@ class SerialProblem(Problem):
     estimated: bool
 
     @classmethod
-    def of(cls, problem: Problem, timeline: Timeline, rho: float | None) -> "SerialProblem":
+    def of(cls, problem: Problem, timeline: Timeline, rho: float | None) -> SerialProblem:
         """Pair the rows of a problem in which they are independent."""
         order, starts = timeline.order, np.isinf(timeline.gaps)
         pairs = order[~starts], np.roll(order, 1)[~starts]

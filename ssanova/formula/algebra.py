@@ -34,7 +34,7 @@ def expand(algebra: str) -> tuple[tuple[int, ...], ...]:
         terms = [term.factors for term in _PARSER.get_terms_from_ast(tree, context={}).root]
     except FormulaError:
         raise
-    except (FormulaicError, ArithmeticError, LookupError, TypeError, ValueError, StopIteration):
+    except FormulaicError, ArithmeticError, LookupError, TypeError, ValueError, StopIteration:
         raise FormulaError(
             "The terms of the formula must be joined by + - : * / or **, with a term on both "
             "sides of each and a whole number after **. Put arithmetic inside I()."

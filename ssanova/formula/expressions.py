@@ -83,17 +83,17 @@ class Expression:
         vars(self).update(vars(self.of_text(self.text)))
 
     @classmethod
-    def of_column(cls, name: str) -> "Expression":
+    def of_column(cls, name: str) -> Expression:
         """Refer to one column."""
         return cls(text := spell(name), (name,), ast.Name(text))
 
     @staticmethod
-    def of_text(text: str) -> "Expression":
+    def of_text(text: str) -> Expression:
         """Parse an expression."""
         return parse_expression(tokenise(text))
 
     @property
-    def elements(self) -> list["Expression"]:
+    def elements(self) -> list[Expression]:
         """The items of a list such as ``c(5, 8)``, or else the expression itself."""
         tree = self.tree
         listed = isinstance(tree, ast.Call) and ast.unparse(tree.func) == "c"
@@ -101,7 +101,7 @@ class Expression:
         return [self.of_text(ast.unparse(item)) for item in items] if items else [self]
 
     @property
-    def dividends(self) -> list["Expression"]:
+    def dividends(self) -> list[Expression]:
         """The parts of ``a / b / c``, or else the expression itself."""
         tree = self.tree
         if not (isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Div)):
@@ -149,7 +149,7 @@ def parse_expression(tokens: list[Token]) -> Expression:
             names[token.name] = None
     try:
         tree = ast.parse(" ".join(words), mode="eval").body
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise FormulaError(f"Cannot read {' '.join(t.text for t in tokens)!r}.") from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):

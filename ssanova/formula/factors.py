@@ -39,7 +39,7 @@ class Factor:
         options = "".join(f", {name}={value.text}" for name, value in self.options.items())
         return f"{self.label[:-1]}{options})" if options else self.label
 
-    def without(self, covariates: Collection[Expression]) -> "Factor":
+    def without(self, covariates: Collection[Expression]) -> Factor:
         """Remove these arguments; where each has a role of its own, all of them or none."""
         kept = tuple(each for each in self.arguments if each not in covariates)
         positional = self.kernel or self.keyword == "sphere"

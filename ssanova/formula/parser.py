@@ -33,7 +33,7 @@ class Formula:
         inputs = (each for f in self.factors for each in (*f.arguments, f.by) if each)
         return [*inputs, *self.offsets]
 
-    def without(self, covariates: Collection[Expression]) -> "Formula":
+    def without(self, covariates: Collection[Expression]) -> Formula:
         """Remove these arguments, and any term with a factor that is then left with none."""
         if not (removed := set(covariates)):
             return self

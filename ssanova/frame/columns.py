@@ -1,6 +1,6 @@
 """Read a column of any dtype as numbers, labels, dates or durations."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from ssanova.arrays import Array, Floats, Mask
 from ssanova.errors import DataError
 from ssanova.frame.text import numbers_in, parse_numbers, tidy
 
-Values: TypeAlias = Floats | pd.Categorical | pd.DatetimeIndex | pd.TimedeltaIndex
+type Values = Floats | pd.Categorical | pd.DatetimeIndex | pd.TimedeltaIndex
 
 _ROUNDING = 8 * np.finfo(float).eps
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -41,7 +41,7 @@ def read(column: Any, name: str) -> Values:
 def _read_dates(series: pd.Series, name: str) -> pd.DatetimeIndex:
     try:
         return pd.DatetimeIndex(series, copy=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(
             f"Column {name!r} mixes time zones or holds dates out of range. "
             "Convert it with pandas.to_datetime(..., utc=True)."
@@ -64,7 +64,7 @@ def read_labels(column: Any, name: str) -> pd.Categorical:
         return _merge_labels(given.codes, list(given.categories), given.ordered, sort=False)
     try:
         codes, distinct = pd.factorize(column)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise DataError(f"Column {name!r} must hold single values, not collections.") from None
     if distinct.dtype.kind == "f":  # the shortest decimal, so that a float32 0.1 is the label 0.1
         distinct = np.array([float(str(value)) for value in np.asarray(distinct)])

@@ -4,14 +4,16 @@ import io
 import pickle
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
+lazy import cloudpickle
+lazy from dask import delayed
+lazy from dask.dataframe.dispatch import concat
 
 from ssanova.frame.table import Table
 from ssanova.threads import serial_blas
 
-Result = TypeVar("Result")
 _FAN_IN = 8  # results that one task of a reduction combines
 
 
@@ -25,7 +27,7 @@ class Partitions(Table):
     def __reduce__(self) -> tuple[Any, ...]:
         return Partitions, (self.frame,)
 
-    def keeping(self, names: Iterable[str]) -> "Partitions":
+    def keeping(self, names: Iterable[str]) -> Partitions:
         """Return only these columns, so that no other is read from its file."""
         return Partitions(self.frame[[self[name].name for name in dict.fromkeys(names)]])
 
@@ -33,12 +35,10 @@ class Partitions(Table):
     def _pieces(self) -> list[Any]:
         return self.frame.to_delayed()
 
-    def reduce(
+    def reduce[Result](
         self, work: Callable[[pd.DataFrame], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
         """Combine what `work` makes of each partition, in a tree that keeps their order."""
-        from dask import delayed
-
         first = delayed(_pack(work))
         merge = delayed(_pack(combine))
         results = [delayed(_run)(piece, first) for piece in self._pieces]
@@ -68,14 +68,11 @@ class Portable:
 
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Join rows as Dask does, which unites the categories of their columns."""
-    from dask.dataframe.dispatch import concat
-
     return concat(list(frames), uniform=True)
 
 
 def _pack(work: Callable[..., Any]) -> bytes:
     """Serialise a function, but none of the data that the objects around it refer to."""
-    import cloudpickle
 
     class Packer(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:

@@ -21,7 +21,7 @@ class StoredTable:
     index_names: list[Any]
 
     @classmethod
-    def of(cls, columns: dict[str, Any], index: pd.Index) -> "StoredTable":
+    def of(cls, columns: dict[str, Any], index: pd.Index) -> StoredTable:
         """Store columns of equal length."""
         levels = [_store(index.get_level_values(level)) for level in range(index.nlevels)]
         names = [None if name is None else plain_label(name) for name in index.names]
@@ -45,7 +45,7 @@ class NumberTable:
     values: Floats
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "NumberTable":
+    def of(cls, frame: pd.DataFrame) -> NumberTable:
         """Store a table."""
         return cls(
             [plain_label(label) for label in frame.index.tolist()],

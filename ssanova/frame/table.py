@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import narwhals as nw
 
 from ssanova.errors import DataError, unknown
 from ssanova.frame.text import tidy
@@ -148,8 +149,6 @@ def _from_other_library(data: Any) -> Any:
             "A Dask DataFrame can be fitted only by SSANOVA, and used only by predict and "
             "get_prediction. Bring it into memory with .compute()."
         )
-    import narwhals as nw
-
     table = nw.from_native(data, pass_through=True)
     if not isinstance(table, nw.DataFrame):
         advice = " Collect it first." if isinstance(table, nw.LazyFrame) else ""
@@ -162,8 +161,6 @@ def _from_other_library(data: Any) -> Any:
 
 def _to_pandas(column: Any) -> pd.Series:
     """Convert a narwhals column by way of NumPy, so that polars users need no pyarrow."""
-    import narwhals as nw
-
     dtype = column.dtype
     if dtype in (nw.Categorical, nw.Enum):
         if column.implementation.is_pyarrow():

@@ -29,12 +29,12 @@ class Components:
     offsets: Collection[str]
 
     @classmethod
-    def whole(cls, posterior: Posterior) -> "Components":
+    def whole(cls, posterior: Posterior) -> Components:
         """Choose everything, which gives the linear predictors."""
         offsets = {name for each in posterior.specifications for name in each.offsets}
         return cls(posterior, posterior.layout.blocks, sorted(offsets))
 
-    def under(self, root: Floats | None) -> "Components":
+    def under(self, root: Floats | None) -> Components:
         """Return the same sum, with another root of the covariance if one is given."""
         return self if root is None else replace(self, posterior=replace(self.posterior, root=root))
 

@@ -115,7 +115,7 @@ class Evaluation(Functional):
     count: int
     outcomes: int
     order: int = 0
-    beside: "Evaluation | None" = None
+    beside: Evaluation | None = None
 
     @property
     def levels(self) -> Indices:
@@ -138,7 +138,7 @@ class Evaluation(Functional):
             loadings = evaluator.loadings(section, jacobian)
             loadings = _separated(loadings, own, rows[block.members[0]], levels)
             parts = (np.split(each, len(block.members)) for each in (values, loadings))
-            yield from map(Piece, block.members, *parts)
+            yield from map(Piece, block.members, *parts, strict=True)
 
     def compute(self, errors: bool = True) -> Floats:
         """Return the values and, if asked, their errors, without the cost of loadings."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, Mask
 from ssanova.families import Family
 
 _NODES, _WEIGHTS = hermegauss(11)
@@ -20,7 +20,7 @@ def predictive_quantile(
     """
     shifts = [eta + np.eye(len(eta), 1) * node * errors for node in _NODES]
 
-    def reached(y: Floats) -> Floats:
+    def reached(y: Floats) -> Mask:
         levels = [family.cdf(y, shifted, precision, scale) for shifted in shifts]
         return _WEIGHTS @ levels >= level * _WEIGHTS.sum()
 
@@ -33,7 +33,7 @@ def predictive_quantile(
     )
 
 
-def _bisect_positive(reached: Callable[[Floats], Floats], centre: Floats) -> Floats:
+def _bisect_positive(reached: Callable[[Floats], Mask], centre: Floats) -> Floats:
     low, high = np.log(centre) - 40, np.log(centre) + 40
     for _ in range(30):
         middle = (low + high) / 2
@@ -43,7 +43,7 @@ def _bisect_positive(reached: Callable[[Floats], Floats], centre: Floats) -> Flo
     return np.exp(high)
 
 
-def _bisect_count(reached: Callable[[Floats], Floats], centre: Floats) -> Floats:
+def _bisect_count(reached: Callable[[Floats], Mask], centre: Floats) -> Floats:
     low = np.full(len(centre), -1.0)
     high = np.ceil(centre) + 1
     for _ in range(60):

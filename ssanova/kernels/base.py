@@ -78,7 +78,7 @@ class Marginal(ABC):
     random: ClassVar[bool] = False
     joint: ClassVar[bool] = False
     _saved: ClassVar[tuple[str, ...]] = ("label", "variables", "parts", "note")
-    _known: ClassVar[list[type["Marginal"]]] = []
+    _known: ClassVar[list[type[Marginal]]] = []
 
     parts: tuple[Part, ...]
     note: str = ""
@@ -116,7 +116,7 @@ class Marginal(ABC):
         """Return a basis that holds the representers of these values."""
         return self.basis(self.size_for(len(values[0])))
 
-    def turned(self, value: float) -> "Marginal":
+    def turned(self, value: float) -> Marginal:
         """Return the same space with its `dial` at this value."""
         raise NotImplementedError
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import deepcopy
 
 import numpy as np
+lazy from scipy.spatial import cKDTree
 
 from ssanova.arrays import Floats, Indices
 
@@ -32,8 +33,6 @@ def thin(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def neighbourhoods(points: Floats, count: int) -> tuple[Indices, Indices]:
     """Order points in about `count` runs of close ones; return the order and where each starts."""
-    from scipy.spatial import cKDTree
-
     tree = cKDTree(points, leafsize=-(-3 * len(points) // (2 * count)), balanced_tree=False)
     nodes, starts = [tree.tree], []
     for node in nodes:

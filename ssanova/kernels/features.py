@@ -37,8 +37,8 @@ def principal_axes(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     if values[-count] > 1e-14 * values[-1]:
         return values[: -count - 1 : -1], vectors[:, ::-1][:, :count].copy()
     # With an outlier or a long tail, squaring has lost the small values.
-    _, values, vectors = np.linalg.svd(matrix, full_matrices=False)
-    return values[:count] ** 2, vectors[:count].T
+    _, lengths, axes = np.linalg.svd(matrix, full_matrices=False)
+    return lengths[:count] ** 2, axes[:count].T
 
 
 def _orthonormal_functions(breaks: Floats, order: int, periodic: bool) -> Floats:

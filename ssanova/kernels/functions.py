@@ -73,7 +73,7 @@ class Kernel(ABC):
         second = (16 * (right + left) - 30 * centre - far_right - far_left) / (12 * step.T**2)
         return [centre, first, second][: len(path)]
 
-    def on(self, *columns: int) -> "Kernel":
+    def on(self, *columns: int) -> Kernel:
         """Return the kernel that reads only the coordinates with these numbers, from 0."""
         return _Restricted(self, tuple(check_whole("A column", column) for column in columns))
 
@@ -84,10 +84,10 @@ class Kernel(ABC):
         own = type(self).__module__.startswith("ssanova.") and not isinstance(self, Function)
         return own and all(each.portable for each in operands)
 
-    def __add__(self, other: Any) -> "Kernel":
+    def __add__(self, other: Any) -> Kernel:
         return self if isinstance(other, int) and other == 0 else _Sum(self, _operand(other))
 
-    def __mul__(self, other: Any) -> "Kernel":
+    def __mul__(self, other: Any) -> Kernel:
         return _Product(self, _operand(other))
 
     __radd__, __rmul__ = __add__, __mul__

@@ -70,7 +70,7 @@ class Linear(Parametric):
     def basis(self, size: int) -> Basis:
         return self._basis
 
-    def through_origin(self) -> "Linear":
+    def through_origin(self) -> Linear:
         """Return the uncentred line, for a term whose lower-order terms are not in the model."""
         line, basis = copy(self), self._basis
         shift = np.concatenate([[0.0], (basis.centre / basis.span) ** 2])

@@ -78,7 +78,7 @@ class ThinPlate(SectionSpace):
         self._decay = 2 * order / len(self.variables)
         self._use(ThinPlateKernel(len(self.variables), order), order)
 
-    def turned(self, value: float) -> "ThinPlate":
+    def turned(self, value: float) -> ThinPlate:
         other = copy(self)
         other._set_order(int(value))
         return other
@@ -150,14 +150,14 @@ class _Stationary(SectionSpace):
         gaps = np.sqrt(squared_distances(sample, sample))
         spacing = np.median(np.sort(gaps, axis=1)[:, 1])
         finest = spacing / 2 * (len(sample) / self._distinct) ** (1 / min(len(self.variables), 2))
-        typical = np.sqrt(self.shares @ (self.nodes**2).sum(axis=1))
+        typical = float(self.shares @ (self.nodes**2).sum(axis=1)) ** 0.5
         self.dial = Dial("length", (typical,), (min(finest, typical / 2), 5 * gaps.max()))
         self._use(self._kernel(typical))
 
     @abstractmethod
     def _kernel(self, length: float) -> Kernel: ...
 
-    def turned(self, value: float) -> "_Stationary":
+    def turned(self, value: float) -> _Stationary:
         other = copy(self)
         other._use(self._kernel(value))
         return other

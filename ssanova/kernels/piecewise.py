@@ -38,7 +38,7 @@ class Pieces:
         assert (np.diff(self.breaks) > 0).all()
         vars(self).update(vars(b_splines(self.breaks, degree)))
 
-    def derivative(self) -> "Pieces":
+    def derivative(self) -> Pieces:
         """Return the derivatives in u."""
         table = np.zeros_like(self.table)
         table[:-1] = self.table[1:] * np.arange(1, len(table))[:, None, None] * self.rates

@@ -8,6 +8,8 @@ from math import factorial, gamma, log, pi
 
 import numpy as np
 from scipy.special import bernoulli, kve
+lazy from scipy.interpolate import CubicSpline
+lazy from scipy.spatial.distance import cdist
 
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError, check_positive
@@ -21,8 +23,6 @@ _STEP = 1 / 512  # between the logs of the arguments at which it is tabulated
 
 def squared_distances(left: Floats, right: Floats) -> Floats:
     """Return the squared distance of each row of `left` from each row of `right`."""
-    from scipy.spatial.distance import cdist
-
     return cdist(left, right, "sqeuclidean")
 
 
@@ -34,8 +34,6 @@ def _check_length(length: float) -> None:
 @lru_cache(maxsize=16)
 def _bessel_pieces(nu: float) -> Floats:
     """Return the cubic pieces of ``log(u^nu K_nu(u)) + u``, which is very smooth in log u."""
-    from scipy.interpolate import CubicSpline
-
     steps = np.arange(log(_SPAN[1] / _SPAN[0]) / _STEP + 2)
     u = _SPAN[0] * np.exp(_STEP * steps)
     return CubicSpline(steps, np.log(u**nu * kve(nu, u))).c

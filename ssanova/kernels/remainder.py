@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
+lazy from scipy.spatial import cKDTree
 
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
@@ -133,7 +134,7 @@ class CompletedBasis(Basis):
         stand_ins *= np.sqrt(unexplained / np.maximum((stand_ins**2).sum(axis=0), 1e-300))
         return np.vstack([held, stand_ins])[:count]
 
-    def surveyed(self, candidates: Floats) -> "CompletedBasis":
+    def surveyed(self, candidates: Floats) -> CompletedBasis:
         """Measure what is left out among the data, and choose outposts among the candidates."""
         near = self._split(self._coordinates(self.nodes[:: len(self.nodes) // 100 + 1]))[1].max()
         kernel, count = self.base.kernel, len(self.projected)
@@ -175,8 +176,6 @@ class Remainder(NamedTuple):
 
 
 def _nearest(nodes: Floats, points: Floats) -> Indices:
-    from scipy.spatial import cKDTree
-
     return cKDTree(nodes).query(points)[1]
 
 

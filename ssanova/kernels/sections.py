@@ -29,7 +29,7 @@ class Embedding:
     scale: Floats
 
     @classmethod
-    def of(cls, covariates: Sequence[Covariate], scale: bool) -> "Embedding":
+    def of(cls, covariates: Sequence[Covariate], scale: bool) -> Embedding:
         """Centre each covariate, and if asked to `scale` divide it by its standard deviation."""
         columns, weights = np.array([each.values for each in covariates]), covariates[0].frequency
         centre = np.average(columns, axis=1, weights=weights)

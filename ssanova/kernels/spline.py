@@ -102,7 +102,7 @@ class Spline(Marginal):
         try:
             given = readers.get(type(self._coding), np.float64)(list(domain))
             start, end = map(float, self._coding.encode(given, "domain"))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             start = end = np.nan
         if not -np.inf < start < end < np.inf:
             raise FormulaError(f"In {self.label}: domain must be a lower and an upper end.")
@@ -138,7 +138,7 @@ class Spline(Marginal):
         curved = self._periodic or self.order > 1
         self.parts += (Part("smooth", 1 + free, rank, True, curved, truncated=True),)
 
-    def turned(self, value: float) -> "Spline":
+    def turned(self, value: float) -> Spline:
         other = copy(self)
         other._set_order(int(value))
         return other

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 import pandas as pd
+lazy from joblib import Parallel, delayed, effective_n_jobs
 
 from ssanova.arrays import Indices
 from ssanova.errors import DataError, SSANOVAError, check_choice, listing, warn
@@ -135,8 +136,6 @@ def _groups(table: Table, by: list[str]) -> dict[tuple[Hashable, ...], Indices |
 
 def _stacked(jobs: Jobs, n_jobs: int) -> Iterator[dict[Job, Outcome]]:
     """Fit the stacks in threads, since NumPy does their work and needs no time to start."""
-    from joblib import Parallel, delayed
-
     if stacks := list(batches(jobs)):
         parallel = Parallel(n_jobs, require="sharedmem", return_as="generator_unordered")
         yield from parallel(delayed(Batch.fit)(each) for each in stacks)
@@ -144,8 +143,6 @@ def _stacked(jobs: Jobs, n_jobs: int) -> Iterator[dict[Job, Outcome]]:
 
 def _alone(jobs: Jobs, done: Container[Job], n_jobs: int) -> Iterator[dict[Job, Outcome]]:
     """Fit the rest here, until they are seen to be worth other processes."""
-    from joblib import Parallel, delayed, effective_n_jobs
-
     rest = [job for job in jobs.keys if job not in done]
     start = perf_counter()
     for count, found in enumerate(fit_alone(jobs, rest), 1):

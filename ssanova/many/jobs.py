@@ -63,7 +63,7 @@ class Jobs:
         names: list[str | None] = list(self.responses) or [None]
         return [(name, group) for group in self.groups for name in names]
 
-    def only(self, jobs: Sequence[Job]) -> "Jobs":
+    def only(self, jobs: Sequence[Job]) -> Jobs:
         """Return what another process needs for these jobs, and no other data."""
         responses = {name: self.responses[name] for name, _ in jobs if name is not None}
         if () in self.groups:

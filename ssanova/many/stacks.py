@@ -31,7 +31,7 @@ class Batch:
     ladder: Ladder
     common: Outcome
 
-    def __getitem__(self, chosen: slice) -> "Batch":
+    def __getitem__(self, chosen: slice) -> Batch:
         return replace(
             self, jobs=self.jobs[chosen], y=self.y[chosen], constants=self.constants[chosen]
         )

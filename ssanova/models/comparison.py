@@ -1,6 +1,7 @@
 """Compare fits, and set tables for papers."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def compare(*fits: SSANOVAResults, **named: SSANOVAResults) -> pd.DataFrame:
                 f"{first.nobs:,} and {fit.model.formula!r} uses {fit.nobs:,}. Drop incomplete rows "
                 "before you fit either."
             )
-    tests = [(np.nan, np.nan), *map(_nested_test, results, results[1:])]
+    tests = [(np.nan, np.nan), *(_nested_test(*pair) for pair in pairwise(results))]
     rows = [
         (f._total_edf, f.deviance, f.llf, f.aic, 0.0, f.bic, *t)
         for f, t in zip(results, tests, strict=True)

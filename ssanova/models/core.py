@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -26,21 +25,19 @@ from ssanova.models.immutable import Immutable
 from ssanova.models.statistics import Statistics, compute_statistics
 from ssanova.progress import advance
 from ssanova.threads import working
-
-if TYPE_CHECKING:
-    from ssanova.models.ssanova import SSANOVA
+lazy from ssanova.models.ssanova import SSANOVA
 
 
 class CoreResults(Immutable):
     """What every part of the results builds on. Each piece is computed when first asked for."""
 
-    model: "SSANOVA"
+    model: SSANOVA
     cov_type: str
     _tuning: Tuning
     _warning: str
 
     def __init__(
-        self, model: "SSANOVA", fit: Fit, tuning: Tuning, cov_type: str, warning: str
+        self, model: SSANOVA, fit: Fit, tuning: Tuning, cov_type: str, warning: str
     ) -> None:
         vars(self).update(
             model=model, cov_type=cov_type, _fit=fit, _tuning=tuning, _warning=warning

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.ndimage import distance_transform_edt
 
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
@@ -119,8 +120,6 @@ class Covariates:
         return self._recall(self._footprint, tuple(factors), tuple(numbers))
 
     def _footprint(self, factors: tuple[str, ...], numbers: tuple[str, ...]) -> Array | None:
-        from scipy.ndimage import distance_transform_edt
-
         cells, shape = self._cells(factors)
         if np.prod(shape) > _MOST_CELLS:
             return None

@@ -148,7 +148,7 @@ def _averaged(predictor: Predictor, target: Target, grid: Grid) -> Estimate:
     average = Average(
         evaluation,
         quantity.scale,
-        np.broadcast_to(frequency / frequency.sum(), (complete.sum(), len(frequency))),
+        np.broadcast_to(frequency / frequency.sum(), (int(complete.sum()), len(frequency))),
         int(complete.sum()),
         len(quantity.outcomes),
         quantity.scale,

@@ -30,7 +30,7 @@ class Grid:
     units: Columns = field(default_factory=dict)
     bounds: Columns = field(default_factory=dict)
 
-    def cross(self, name: str, values: Values) -> "Grid":
+    def cross(self, name: str, values: Values) -> Grid:
         """Repeat each row for each of a new column's values."""
         if len(self.index) * len(values) > MOST_ROWS:
             raise SSANOVAError(
@@ -41,7 +41,7 @@ class Grid:
         columns = {key: column[old] for key, column in self.columns.items()} | {name: values[new]}
         return Grid(columns, self.index if len(values) == 1 else pd.RangeIndex(len(old)))
 
-    def setting(self, values: Columns) -> "Grid":
+    def setting(self, values: Columns) -> Grid:
         """Give these columns their one value in every row."""
         rows = np.zeros(len(self.index), dtype=int)
         return Grid(

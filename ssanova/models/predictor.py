@@ -79,13 +79,13 @@ class Predictor:
         ]
         return replace(whole, blocks=kept)
 
-    def naming(self, *sources: Any) -> "Predictor":
+    def naming(self, *sources: Any) -> Predictor:
         """Include the random effects of the columns that these names, dicts and tables give."""
         if not any(placed.block.term.groups for placed in self.posterior.layout.blocks):
             return self
         return replace(self, given={name for source in sources for name in names_in(source)})
 
-    def for_rows(self, new: Any, random: bool = True) -> "Predictor":
+    def for_rows(self, new: Any, random: bool = True) -> Predictor:
         """Include, if asked to, the random effects whose columns a table has."""
         given = list(self.covariates.encoder.codings) if new is None else new
         return self.naming(given if random else ())

@@ -77,7 +77,7 @@ class Reader:
     options: Options
 
     @classmethod
-    def of(cls, formulas: Formulas, table: Table, options: Options) -> "Reader":
+    def of(cls, formulas: Formulas, table: Table, options: Options) -> Reader:
         """Work out what the formulas and options need of a table."""
         responses, context, family = formulas[None].responses, options.context, options.family
         inputs = [expression for each in formulas.values() for expression in each.expressions]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,7 @@ from ssanova.models.effects import check_covariates
 from ssanova.progress import advance
 from ssanova.report.estimate import Estimate
 from ssanova.threads import working
-
-if TYPE_CHECKING:
-    from ssanova.models.results import SSANOVAResults
+lazy from ssanova.models.results import SSANOVAResults
 
 Statistic = Callable[["SSANOVAResults"], Any]
 
@@ -32,8 +30,8 @@ FIT_OPTIONS = ("method", "df_cost", "smoothing", "scale", "cov_type", "basis", "
 
 
 def update(
-    fit: "SSANOVAResults", formula: str | None, data: Any, options: dict[str, Any]
-) -> "SSANOVAResults":
+    fit: SSANOVAResults, formula: str | None, data: Any, options: dict[str, Any]
+) -> SSANOVAResults:
     """Build and fit the model again, with some of its arguments replaced."""
     model, old, tuning = fit.model, fit.model._options, fit._tuning
     tuned = {name: options.pop(name) for name in FIT_OPTIONS if name in options}
@@ -65,9 +63,7 @@ def update(
     return changed.fit(**{**same, "scale": known, "smoothing": fixed, **tuned})
 
 
-def _refit(
-    fit: "SSANOVAResults", passes: Passes, columns: dict[str, Any]
-) -> "SSANOVAResults | None":
+def _refit(fit: SSANOVAResults, passes: Passes, columns: dict[str, Any]) -> SSANOVAResults | None:
     """Fit the same function spaces to a changed problem; give None if that has no solution."""
     model, binding, problem = copy(fit.model), fit.model._binding, passes.problem
     sample = replace(binding.sample, columns=binding.sample.columns | columns)
@@ -129,7 +125,7 @@ class Bootstrap:
         return f"Parametric bootstrap of {len(self.replicates):,} draws\n{self.summary_frame()!r}"
 
 
-def _parameters_and_edf(fit: "SSANOVAResults") -> dict[str, float]:
+def _parameters_and_edf(fit: SSANOVAResults) -> dict[str, float]:
     smooth = {placed.term_label for placed in fit._fit.solution.layout.penalised}
     edf = {f"edf of {term}": edf for term, edf in fit._statistics.edf.items() if term in smooth}
     return dict(zip(fit._parameters[0], fit._estimates.tolist(), strict=True)) | edf
@@ -141,9 +137,7 @@ def _as_series(value: Any) -> pd.Series:
     return pd.Series(value if isinstance(value, pd.Series | dict) else np.ravel(value), dtype=float)
 
 
-def bootstrap(
-    fit: "SSANOVAResults", statistic: Statistic | None, draws: int, seed: int
-) -> Bootstrap:
+def bootstrap(fit: SSANOVAResults, statistic: Statistic | None, draws: int, seed: int) -> Bootstrap:
     """Refit to simulated responses."""
     if fit.model._is_robust or "freq_weights" in fit.model._options.by_row:
         raise SSANOVAError(
@@ -196,7 +190,7 @@ class PermutationTest:
         return f"Statistic {self.statistic:.4g}, p = {self.pvalue:.4g} {source}"
 
 
-def _subjects(fit: "SSANOVAResults", subject: Any) -> Indices:
+def _subjects(fit: SSANOVAResults, subject: Any) -> Indices:
     """Return each row's subject, numbered without regard to the order of the rows."""
     sample, units = fit.model._binding.sample, fit.model.family.columns
     if subject is not None:
@@ -217,7 +211,7 @@ def _subjects(fit: "SSANOVAResults", subject: Any) -> Indices:
 
 
 def permutation_test(
-    fit: "SSANOVAResults",
+    fit: SSANOVAResults,
     column: str,
     subject: Any,
     statistic: Statistic | None,
@@ -238,7 +232,7 @@ def permutation_test(
     encoder, problem = binding.encoder, fit._fit.problem
     moved = [name for name, variable in encoder.variables.items() if column in variable.columns]
 
-    def likelihood_ratio(result: "SSANOVAResults") -> float:
+    def likelihood_ratio(result: SSANOVAResults) -> float:
         solution = result._fit.solution
         blocks = [p for p in solution.layout.blocks if set(p.block.term.variables) & set(moved)]
         blocks = [placed for placed in blocks if not placed.block.term.groups]

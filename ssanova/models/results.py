@@ -19,6 +19,9 @@ from ssanova.models.summary import summarise
 from ssanova.report.estimate import Style
 from ssanova.report.summary import Summary
 from ssanova.threads import serial_blas
+lazy from ssanova.models.storage import save
+lazy from ssanova.report.checks import draw_calibration, draw_criterion, draw_residuals
+lazy from ssanova.report.figures import draw_estimates
 
 
 class SSANOVAResults(RowResults):
@@ -90,7 +93,7 @@ class SSANOVAResults(RowResults):
 
     def update(
         self, formula: str | None = None, data: Any = None, **options: Any
-    ) -> "SSANOVAResults":
+    ) -> SSANOVAResults:
         """Fit again with a changed formula, data or options.
 
         Parameters
@@ -125,7 +128,7 @@ class SSANOVAResults(RowResults):
 
     def bootstrap(
         self,
-        statistic: Callable[["SSANOVAResults"], Any] | None = None,
+        statistic: Callable[[SSANOVAResults], Any] | None = None,
         *,
         draws: int = 1000,
         seed: int = 0,
@@ -150,7 +153,7 @@ class SSANOVAResults(RowResults):
         column: str,
         subject: Any = None,
         *,
-        statistic: Callable[["SSANOVAResults"], float] | None = None,
+        statistic: Callable[[SSANOVAResults], float] | None = None,
         draws: int = 999,
         seed: int = 0,
     ) -> resampling.PermutationTest:
@@ -185,8 +188,6 @@ class SSANOVAResults(RowResults):
             Also store the rows and columns that were used. Without them, a loaded model has no
             residuals, rugs, averaged effects, projections, resampling or `update`.
         """
-        from ssanova.models.storage import save
-
         save(self, path, include_data)
 
     # Figures
@@ -216,8 +217,6 @@ class SSANOVAResults(RowResults):
         -------
         matplotlib.figure.Figure
         """
-        from ssanova.report.figures import draw_estimates
-
         axes = draw_estimates(pictures(self._predictor, terms), ax, Style(alpha, simultaneous))
         return axes[0].figure
 
@@ -230,8 +229,6 @@ class SSANOVAResults(RowResults):
         response are randomised with `seed`. A third panel shows their `autocorrelation`, if the
         model has any or `time` is given. `ax` takes an axes for each panel. Returns the figure.
         """
-        from ssanova.report.checks import draw_residuals
-
         self.model._require_memory("plot_residuals()")
         residuals = self._rows.quantile_residuals(
             np.random.default_rng(check_whole("seed", seed)), self.scale
@@ -247,8 +244,6 @@ class SSANOVAResults(RowResults):
 
         Bars span the 95% range that the model expects of each mean.
         """
-        from ssanova.report.checks import draw_calibration
-
         self.model._require_memory("plot_calibration()")
         points = self._rows.calibration(check_whole("bins", bins, 1), self.scale)
         return draw_calibration(points, self.model.family.quantities()["mean"], ax)
@@ -259,8 +254,6 @@ class SSANOVAResults(RowResults):
         `subspace` is a label from `smoothing`, or a term that has only one; the default is the
         first. Returns the axes.
         """
-        from ssanova.report.checks import draw_criterion
-
         penalised = self._fit.solution.layout.penalised
         if not penalised:
             raise SSANOVAError("The model has no smoothing parameter.")

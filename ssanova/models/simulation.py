@@ -1,7 +1,7 @@
 """Draw responses from a fitted model."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,10 @@ from ssanova.frame.table import Table
 from ssanova.inference.rows import FittedRows
 from ssanova.models.grids import Grid
 from ssanova.models.predictor import Predictor
-
-if TYPE_CHECKING:
-    from ssanova.models.results import SSANOVAResults
+lazy from ssanova.models.results import SSANOVAResults
 
 
-def simulate(fit: "SSANOVAResults", new: Any, var_weights: Any, seed: int) -> Any:
+def simulate(fit: SSANOVAResults, new: Any, var_weights: Any, seed: int) -> Any:
     """Return simulated response columns for the fitted rows or for new ones."""
     rng, family = np.random.default_rng(check_whole("seed", seed)), fit.model.family
     if new is None and var_weights is None:

@@ -10,7 +10,7 @@ from ssanova.archive import archived
 from ssanova.fitting.fit import Fit
 from ssanova.fitting.newton import Status
 from ssanova.fitting.omitted import is_refined, omitted_edf
-from ssanova.fitting.problem import Sums, Tuning, on
+from ssanova.fitting.problem import Tuning, on
 from ssanova.fitting.serial import SerialProblem
 from ssanova.inference.rows import FittedRows
 from ssanova.inference.variances import variance_components
@@ -106,7 +106,7 @@ def _likelihood(fit: Fit, known: float | None, spare: float) -> tuple[float, flo
     """Return the deviance, the dispersion and the log-likelihood, in as few passes as may be."""
     problem, functions = fit.problem, fit.residuals.functions
 
-    def total(work: Callable[[FittedRows], Sums]) -> Sums:
+    def total[Sums](work: Callable[[FittedRows], Sums]) -> Sums:
         return problem.total(lambda part: work(FittedRows(part, on(functions, part))))
 
     if problem.family.quadratic:

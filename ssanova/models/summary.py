@@ -1,7 +1,7 @@
 """Gather what the summary of an `SSANOVA` fit says."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,10 @@ from ssanova.errors import SSANOVAError
 from ssanova.families.quantities import EXPONENTIAL
 from ssanova.kernels.base import Parametric
 from ssanova.report.summary import Summary
-
-if TYPE_CHECKING:
-    from ssanova.models.results import SSANOVAResults
+lazy from ssanova.models.results import SSANOVAResults
 
 
-def summarise(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> Summary:
+def summarise(fit: SSANOVAResults, alpha: float, exponentiate: bool) -> Summary:
     """Return the summary, with intervals of level 1 - `alpha`."""
     tables = [parameter_table(fit, alpha, exponentiate), fit.anova()]
     tables += [fit.variance_components(alpha)] if fit._statistics.variances else []
@@ -24,7 +22,7 @@ def summarise(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> Summar
     )
 
 
-def parameter_table(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> pd.DataFrame:
+def parameter_table(fit: SSANOVAResults, alpha: float, exponentiate: bool) -> pd.DataFrame:
     """Return the parameters, their errors, their tests and their intervals."""
     family, (lower, upper), pvalues = fit.model.family, fit._limits(alpha), fit._chances
     letter = "z" if np.isinf(fit._posterior.df) else "t"
@@ -49,7 +47,7 @@ def parameter_table(fit: "SSANOVAResults", alpha: float, exponentiate: bool) -> 
     return table.rename(columns={"coef": "odds ratio" if "odds" in family.units else "ratio"})
 
 
-def _facts(fit: "SSANOVAResults") -> dict[str, Any]:
+def _facts(fit: SSANOVAResults) -> dict[str, Any]:
     family, known, tuning = fit.model.family, fit._statistics, fit._tuning
     cost = f", df_cost {tuning.df_cost:g}" if tuning.df_cost != 1 else ""
     tuned = known.tuned
@@ -70,7 +68,7 @@ def _facts(fit: "SSANOVAResults") -> dict[str, Any]:
     }
 
 
-def _notes(fit: "SSANOVAResults") -> Iterator[str]:
+def _notes(fit: SSANOVAResults) -> Iterator[str]:
     model = fit.model
     yield from fit._statistics.notes
     yield from model.family.notes

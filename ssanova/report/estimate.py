@@ -15,6 +15,7 @@ from ssanova.inference.functionals import Functional, critical_value
 from ssanova.keywords import CheckedKeywords
 from ssanova.report.regions import find_regions
 from ssanova.threads import serial_blas
+lazy from ssanova.report.figures import draw_estimates
 
 COLUMNS = ("mean", "mean_se", "mean_ci_lower", "mean_ci_upper")
 OUTCOME = "outcome"
@@ -216,8 +217,6 @@ class Estimate(CheckedKeywords):
         -------
         matplotlib Axes, or an array of them for several panels.
         """
-        from ssanova.report.figures import draw_estimates
-
         axes = draw_estimates([self], ax, Style(alpha, simultaneous, facet, stacked, polar, origin))
         return axes[0] if len(axes) == 1 else axes
 

@@ -125,11 +125,11 @@ def _stack(panel: Panel, ax: Axes) -> None:
     for (values, rows), shade in zip(groups, np.linspace(0.3, 0.95, len(groups)), strict=True):
         rows = rows[np.argsort(positions[rows])]
         x, height = positions[rows], panel.results["mean"].to_numpy()[rows]
-        paint = {"color": mpl.colormaps[mpl.rcParams["image.cmap"]](shade), "alpha": 0.7}
+        color = mpl.colormaps[mpl.rcParams["image.cmap"]](shade)
         if is_labels(column):
-            ax.bar(x, height, bottom=bottom, edgecolor="0.1", linewidth=0.6, **paint)
+            ax.bar(x, height, bottom=bottom, edgecolor="0.1", linewidth=0.6, color=color, alpha=0.7)
         else:
-            ax.fill_between(x, bottom, bottom + height, linewidth=0, **paint)
+            ax.fill_between(x, bottom, bottom + height, linewidth=0, color=color, alpha=0.7)
             ax.plot(x, bottom + height, color="0.1", linewidth=0.6)
             ax.set_xlim(x[0], x[-1])
         inner = slice(len(x) // 8, len(x) - len(x) // 8)

@@ -115,7 +115,7 @@ class Columns:
     lift: sparse.csc_array
 
     @classmethod
-    def of(cls, terms: Iterable[TermDesign], loss: Loss) -> "Columns":
+    def of(cls, terms: Iterable[TermDesign], loss: Loss) -> Columns:
         """Evaluate the features of these terms."""
         design, rows = Design.of(terms), loss.problem.rows
         check_size(design.size, rows)
@@ -130,7 +130,7 @@ class Columns:
         lift = sparse.eye_array(design.size, format="csc")
         return cls(design, values, means, feature_counts(design), lift)
 
-    def holding(self, values: Floats) -> "Columns":
+    def holding(self, values: Floats) -> Columns:
         """Return the same columns at other rows."""
         return Columns(self.design, values, self.means, self.sizes, self.lift)
 
@@ -192,7 +192,7 @@ class Columns:
             variances[block.columns] = variances[block.columns].sum() or np.inf
         return np.sqrt(variances)
 
-    def divide(self, spreads: Floats) -> "Columns":
+    def divide(self, spreads: Floats) -> Columns:
         """Return the columns in other units, using up this object's memory."""
         np.divide(self.values, spreads[:, None], out=self.values)
         lift = sparse.csc_array(self.lift @ sparse.diags_array(1 / spreads))

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from ssanova import archive
 from ssanova.errors import SSANOVAError, check_whole
@@ -27,6 +28,8 @@ from ssanova.selection.record import Selection, fitted_functions, record
 from ssanova.selection.refitting import refit
 from ssanova.selection.selector import Plan, Selector
 from ssanova.threads import working
+lazy from ssanova.report.figures import draw_estimates
+lazy from ssanova.report.paths import draw_path
 
 _MOST_ROWS = 40  # of a summary's table, besides the selected terms
 
@@ -137,8 +140,6 @@ class SelectionResults(Immutable):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the path and the tuning criterion, on two axes if given. Returns the figure."""
-        from ssanova.report.paths import draw_path
-
         found = self._found
         sizes = self.path[list(found.scales)] * list(found.scales.values())
         label = "standardised coefficient" if found.params else "importance"
@@ -193,8 +194,6 @@ class TermResults(SelectionResults):
 
     def plot_terms(self, terms: str | Sequence[str] | None = None, *, ax: Any = None) -> Any:
         """Draw the selected terms, or some of them, on the link scale. Returns the figure."""
-        from ssanova.report.figures import draw_estimates
-
         return draw_estimates(effects.pictures(self._predictor, terms), ax, Style())[0].figure
 
 
@@ -236,8 +235,6 @@ class PatternResults(SelectionResults):
             The ``rows`` that have the pattern and their ``events``; ``odds_ratio``, ``ci_lower``,
             ``ci_upper`` and ``pvalue``. Without the second step, only the shrunken odds ratio.
         """
-        from scipy.special import chdtrc
-
         reach = critical_value(alpha, np.inf)
         logs = self.params[1:].rename_axis("pattern")
         if "fit" not in self._found.tables:

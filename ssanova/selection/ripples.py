@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from math import ceil
 
 import numpy as np
+from scipy.fft import dct
 from scipy.special import chdtri
 
 from ssanova.arrays import Floats
@@ -21,8 +22,6 @@ def with_ripples(
     stretch: Mapping[str, int], columns: Columns, step: Step, loss: Loss
 ) -> dict[str, int]:
     """Give each curve enough features for the frequency that stands out in the residuals."""
-    from scipy.fft import dct
-
     curves = [term for term in columns.design.terms if _is_curve(term.term.marginals)]
     if not curves:
         return dict(stretch)

@@ -79,7 +79,7 @@ class Choice:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, columns: Columns, tuned: Tuned, twins: Mapping[str, str]) -> "Choice":
+    def of(cls, columns: Columns, tuned: Tuned, twins: Mapping[str, str]) -> Choice:
         """Keep the step that the criterion chose."""
         return cls(columns, tuned, tuned.chosen, tuned.chosen, twins)
 

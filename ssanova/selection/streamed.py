@@ -26,7 +26,7 @@ class StreamedColumns(Columns):
     count: int
 
     @classmethod
-    def of(cls, terms: Iterable[TermDesign], loss: Loss) -> "StreamedColumns":
+    def of(cls, terms: Iterable[TermDesign], loss: Loss) -> StreamedColumns:
         design, encoded, shares = Design.of(terms), loss.problem.encoded, loss.shares
         coordinates = choose_coordinates([design], len(shares))[design]
 

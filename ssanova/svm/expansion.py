@@ -35,7 +35,7 @@ class Expansion:
     intercepts: Floats
 
     @classmethod
-    def of(cls, kernel: FormulaKernel, solution: Solution, model: Model) -> "Expansion":
+    def of(cls, kernel: FormulaKernel, solution: Solution, model: Model) -> Expansion:
         """Keep the rows that a solution uses. Their order tells nothing of the table's."""
         rows = np.flatnonzero(solution.coefficients.any(axis=0))
         anchors = {name: model._problem.encoded[name][..., rows] for name in kernel.variables}

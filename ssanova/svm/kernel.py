@@ -32,7 +32,7 @@ class FeatureFactor:
     scales: Floats
 
     @classmethod
-    def of(cls, marginal: Marginal, encoded: Encoded, shares: Floats) -> "FeatureFactor":
+    def of(cls, marginal: Marginal, encoded: Encoded, shares: Floats) -> FeatureFactor:
         """Give the parts of a space, such as its slope and its bends, equal variances."""
         count = _ROUGH_FEATURES if marginal.rough else _FEATURES
         basis = marginal.basis(marginal.size_for(count))
@@ -71,7 +71,7 @@ class SectionFactor:
     mean: float = 0.0
 
     @classmethod
-    def of(cls, space: SectionSpace, scaled: bool, centred: bool) -> "SectionFactor":
+    def of(cls, space: SectionSpace, scaled: bool, centred: bool) -> SectionFactor:
         """Take a space's own kernel, perhaps `scaled` to unit variance over the data."""
         factor = cls(space.variables, space.embedding, space.kernel)
         if not (scaled or centred):
@@ -80,7 +80,7 @@ class SectionFactor:
         nodes, shares = space.nodes[::stride], space.shares[::stride] / space.shares[::stride].sum()
         gram = space.kernel.matrix(nodes, nodes)
         mean = float(shares @ gram @ shares)
-        factor = replace(factor, scale=1 / max(gram.diagonal() @ shares - mean, 1e-100))
+        factor = replace(factor, scale=1 / max(float(gram.diagonal() @ shares) - mean, 1e-100))
         return replace(factor, nodes=nodes, shares=shares, mean=mean) if centred else factor
 
     def points(self, encoded: Encoded) -> Floats:

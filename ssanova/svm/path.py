@@ -1,6 +1,6 @@
 """The whole regularisation path of a two-class machine."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,8 @@ from ssanova.fitting.margin.elbow import Breakpoint, ElbowPath
 from ssanova.fitting.margin.machine import Solution
 from ssanova.svm.expansion import Expansion
 from ssanova.svm.tuning import largest_penalty
-
-if TYPE_CHECKING:
-    from ssanova.svm.results import SVMResults
+lazy from ssanova.report.classes import draw_breakpoints
+lazy from ssanova.svm.results import SVMResults
 
 MOST_ROWS = 5000
 _SPAN = 1e-6  # of the penalties that are followed
@@ -28,7 +27,7 @@ class RegularisationPath:
         hinge ``loss`` and ``cost`` of the fitted rows.
     """
 
-    def __init__(self, fit: "SVMResults") -> None:
+    def __init__(self, fit: SVMResults) -> None:
         self._fit, problem, costs = fit, fit.model._problem, fit.model._costs()
         if problem.rows > MOST_ROWS:
             raise SSANOVAError(f"The exact path has a limit of {MOST_ROWS:,} rows.")
@@ -75,8 +74,6 @@ class RegularisationPath:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the counts of rows and the losses along the path. Returns the figure."""
-        from ssanova.report.classes import draw_breakpoints
-
         return draw_breakpoints(self.breakpoints, self._fit.penalty, ax)
 
     def __repr__(self) -> str:

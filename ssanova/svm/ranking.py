@@ -10,6 +10,7 @@ from ssanova.svm.classifier import Classifier
 from ssanova.svm.expansion import Expansion
 from ssanova.svm.kernel import FormulaKernel
 from ssanova.svm.results import ClassifierResults, Outcome
+lazy from ssanova.report.paths import draw_path
 
 
 class Ranking(NamedTuple):
@@ -68,6 +69,4 @@ class RankedResults(ClassifierResults):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the path and the held-out criterion, on two axes if given. Returns the figure."""
-        from ssanova.report.paths import draw_path
-
         return draw_path(self.path, self.model._path_label, self.tuning, "cv", self.penalty, ax)

@@ -28,6 +28,9 @@ from ssanova.svm.expansion import Expansion
 from ssanova.svm.path import RegularisationPath
 from ssanova.svm.strength import Validation
 from ssanova.threads import working
+lazy from ssanova.report.canvas import axes_for
+lazy from ssanova.report.classes import draw_decisions, draw_trials
+lazy from ssanova.svm.pictures import decision_picture
 
 
 @archive.archived
@@ -54,7 +57,7 @@ class Outcome:
         tables: Mapping[str, pd.DataFrame],
         settings: dict[str, float],
         folds: tuple[int, int],
-    ) -> "Outcome":
+    ) -> Outcome:
         """Record a fit, and warn if it is unfinished."""
         notes = model._binding.notes
         if not solution.converged:
@@ -264,9 +267,6 @@ class ClassifierResults(Immutable):
         The default is the first two. Others are held at their medians or commonest levels, or at
         the values in the dict `at`. Returns the axes.
         """
-        from ssanova.report.classes import draw_decisions
-        from ssanova.svm.pictures import decision_picture
-
         return draw_decisions(
             decision_picture(self._covariates, self._expansion, variables, at), ax
         )
@@ -292,9 +292,6 @@ class SVMResults(ClassifierResults):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw `plot_decision` and the criterion, on two axes if given. Returns the figure."""
-        from ssanova.report.canvas import axes_for
-        from ssanova.report.classes import draw_trials
-
         tuning, varied = self.tuning, bool(self._covariates.encoder.codings)
         axes = axes_for(max(varied + (len(tuning) > 1), 1), ax)
         if varied:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
+lazy from scipy.optimize import minimize
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats, Indices
@@ -52,7 +53,7 @@ class Validation:
         counts: Floats,
         priors: Floats,
         reach: float,
-    ) -> "Validation":
+    ) -> Validation:
         """Pool the folds. `counts` are the rows' observations, and `priors` weight each class."""
         k, whole = len(priors), sum(held for _, held in folds).sum(axis=0)  # type: ignore[union-attr]
         confusion, cost, pieces = np.zeros((k, k)), 0.0, []
@@ -75,8 +76,6 @@ class Validation:
 
 def _logistic_line(x: Floats, right: Floats, weights: Floats) -> Floats:
     """Fit a logistic line, with the targets drawn in as Platt (1999) does, so that it is finite."""
-    from scipy.optimize import minimize
-
     counts = weights @ (1 - right), weights @ right
     targets = np.where(right, (counts[1] + 1) / (counts[1] + 2), 1 / (counts[0] + 2))
     centre, spread = x.mean(), max(x.std(), 1e-6)
@@ -86,7 +85,7 @@ def _logistic_line(x: Floats, right: Floats, weights: Floats) -> Floats:
     def loss(line: Floats) -> tuple[float, Floats]:
         eta = line @ design
         gradient = design @ (shares * (expit(eta) - targets))
-        return shares @ (np.logaddexp(0, eta) - targets * eta), gradient
+        return float(shares @ (np.logaddexp(0, eta) - targets * eta)), gradient
 
     intercept, slope = minimize(loss, np.zeros(2), jac=True, method="BFGS").x
     return np.array([intercept - slope * centre / spread, slope / spread])

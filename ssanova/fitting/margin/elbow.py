@@ -37,7 +37,7 @@ class ElbowPath:
         self._gram, self._upper = gram, costs.sum(axis=0)
         self.signs = np.where(costs[0] > 0, 1.0, -1.0)
         self._ridge = _RIDGE * gram.diagonal().max()
-        self._t = 4 * self._upper.sum() * gram.diagonal().max()
+        self._t = float(4 * self._upper.sum() * gram.diagonal().max())
         machine = HingeMachine(costs)
         start = machine.solve(gram, self._t / 2)
         self.dual, self._offset = machine.dual.sum(axis=0), self._t * start.intercepts[1]

@@ -5,14 +5,13 @@ Its dual minimises ``sum((a_j - mean a)' K (a_j - mean a)) / (2 penalty) - sum(a
 start from an earlier solution, which is what makes tuning fast.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ssanova.arrays import Floats, Indices, Mask
 from ssanova.fitting.margin.interior import solve_box
 from ssanova.fitting.margin.machine import Machine, Solution, hinges
 from ssanova.fitting.margin.splitting import rough_dual
+lazy from ssanova.fitting.margin import smo
 
 _TOLERANCES = {True: 1e-8, False: 2e-2}  # of the margins
 _GAPS = {True: 1e-8, False: 1e-2}
@@ -21,12 +20,6 @@ _MOVES = 3  # for each variable of a subproblem
 _FEW_ROWS = 150
 _MOST_VARIABLES = 2000  # in one subproblem
 _MOST_NEW = 128
-
-
-def _compiled() -> Any:
-    from ssanova.fitting.margin import smo
-
-    return smo
 
 
 class HingeMachine(Machine):
@@ -102,15 +95,15 @@ class HingeMachine(Machine):
         self, found: Solution, classes: Indices, rows: Indices, aim: float, direct: bool
     ) -> None:
         """Solve a subproblem `direct`ly, or take some moves on it."""
-        loops, k = _compiled(), len(self.costs)
-        hessian = loops.gather(self._gram, rows, classes, k, found.penalty)
+        k = len(self.costs)
+        hessian = smo.gather(self._gram, rows, classes, k, found.penalty)
         starts, upper = classes.searchsorted(np.arange(k + 1)), self.costs[classes, rows]
         a, gradient = self.dual[classes, rows], -found.decisions[classes, rows] - 1 / (k - 1)
         if direct:
             solve_box(hessian, classes, k, upper, a, gradient, aim)
         else:
-            loops.descend(hessian, starts, upper, a, gradient, aim, _MOVES * len(a))
-        loops.add_rows(self._sums, self._gram, rows, classes, a - self.dual[classes, rows])
+            smo.descend(hessian, starts, upper, a, gradient, aim, _MOVES * len(a))
+        smo.add_rows(self._sums, self._gram, rows, classes, a - self.dual[classes, rows])
         self.dual[classes, rows] = a
 
     def gap(self, solution: Solution) -> float:

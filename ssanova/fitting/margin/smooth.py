@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 from scipy.special import expit
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from ssanova.arrays import Floats
 from ssanova.fitting.margin.machine import Machine, Solution
@@ -54,8 +55,6 @@ class SmoothMachine(Machine):
         self, gram: Floats, penalty: float, c: Floats, f: Floats, tolerance: float
     ) -> tuple[Floats, Floats, float]:
         """Solve ``W (K dc + db) + 2 penalty dc = r`` with dc summing to zero."""
-        from scipy.sparse.linalg import LinearOperator, cg
-
         first, second = (self.costs * each for each in self._slopes(_both(f).clip(-200, 200)))
         residuals = first[0] - first[1] - 2 * penalty * c
         weights = second.sum(axis=0)

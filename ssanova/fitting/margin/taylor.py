@@ -7,6 +7,7 @@ It minimises the weighted mean over pairs of the logistic loss of row i at
 import numpy as np
 from scipy.linalg import helmert
 from scipy.special import log_softmax
+lazy from scipy.optimize import minimize
 
 from ssanova.arrays import Floats, Indices
 from ssanova.fitting.margin.machine import Solution
@@ -70,8 +71,6 @@ class TaylorFit:
 
     def solve(self, penalty: float, exact: bool = True) -> Solution:
         """Return g as the classes' functions."""
-        from scipy.optimize import minimize
-
         space, count = self._space, len(self._intercepts)
         # Scaling by the Hessian's rough diagonal saves most of the iterations.
         spreads = np.einsum("ij,ijk->k", self._weights, space.steps**2)

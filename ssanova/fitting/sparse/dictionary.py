@@ -83,7 +83,7 @@ class Matrix(Dictionary):
         self.starts = self.sizes.cumsum() - self.sizes
         self.weights = np.ones(len(self.sizes)) if weights is None else weights
 
-    def weighted(self, weights: Floats) -> "Matrix":
+    def weighted(self, weights: Floats) -> Matrix:
         """Return the same groups with other weights."""
         other = copy(self)
         other.weights = weights

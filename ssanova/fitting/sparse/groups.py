@@ -1,20 +1,13 @@
 """Minimise a quadratic with a penalty on the norms of groups; a lasso has groups of one."""
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import lapack
 
 from ssanova.arrays import Floats, Indices
+lazy from ssanova.fitting.sparse import descent
 
 _PATIENCE = 25
 _JITTER = 1e-11  # of the diagonal, so that collinear columns can be factorised
-
-
-def _compiled() -> Any:
-    from ssanova.fitting.sparse import descent
-
-    return descent
 
 
 def factorise(matrix: Floats, jitter: float = _JITTER) -> Floats:
@@ -68,7 +61,6 @@ class GroupSolver:
 
     def __init__(self, hessian: Floats, starts: Indices, positive: bool = False) -> None:
         self.hessian, self.starts, self._positive = hessian, starts, positive
-        self._loops = _compiled()
         sizes = starts[1:] - starts[:-1]
         self._values = hessian.diagonal().copy()
         self._vectors = np.ones(sizes @ sizes)
@@ -88,17 +80,17 @@ class GroupSolver:
 
     def violation(self, penalties: Floats, beta: Floats, score: Floats) -> float:
         """Return the worst violation of the optimality conditions, over its tolerance."""
-        return self._loops.worst_violation(self.starts, penalties, self._positive, beta, score)
+        return descent.worst_violation(self.starts, penalties, self._positive, beta, score)
 
     def penalty_change(self, penalties: Floats, beta: Floats, other: Floats) -> float:
         """Return the penalty of `other` less that of `beta`."""
-        return self._loops.penalty_change(self.starts, penalties, beta, other)
+        return descent.penalty_change(self.starts, penalties, beta, other)
 
     def solve(self, penalties: Floats, beta: Floats, score: Floats) -> None:
         """Move `beta` to the minimum, and with it `score`, which is minus the gradient."""
-        loops, blocks = self._loops, (self.hessian, self._values, self._vectors, self.starts)
+        blocks = self.hessian, self._values, self._vectors, self.starts
         progress = Progress(_PATIENCE)
-        while not loops.sweep(*blocks, penalties, self._positive, beta, score):
+        while not descent.sweep(*blocks, penalties, self._positive, beta, score):
             if progress.has_stalled(self.violation(penalties, beta, score)):
                 return
             while self._newton_step(penalties, beta, score):
@@ -106,16 +98,14 @@ class GroupSolver:
 
     def _newton_step(self, penalties: Floats, beta: Floats, score: Floats) -> bool:
         state = self.hessian, self.starts, penalties, beta, score
-        active, matrix, slope = self._loops.newton_system(*state)
+        active, matrix, slope = descent.newton_system(*state)
         if not len(active):
             return False
         step = np.zeros(len(beta))
         step[active] = lapack.dpotrs(factorise(matrix), slope)[0]
-        return self._loops.advance(*state, step)
+        return descent.advance(*state, step)
 
     def response(self, penalties: Floats, beta: Floats) -> tuple[Indices, Floats]:
         """Return the coefficients in use, and the derivative of their solution in the score."""
-        active, matrix, _ = self._loops.newton_system(
-            self.hessian, self.starts, penalties, beta, beta
-        )
+        active, matrix, _ = descent.newton_system(self.hessian, self.starts, penalties, beta, beta)
         return active, inverse_of(matrix) if len(active) else matrix

@@ -7,6 +7,7 @@ import numpy as np
 from ssanova.arrays import Array, Floats, Indices, Mask
 from ssanova.fitting.sparse.dictionary import Dictionary
 from ssanova.threads import parallel_map, worker_count
+lazy from ssanova.fitting.sparse import bits
 
 _PLANES = 6  # bits to which residuals are rounded for the first sift
 _PARALLEL_WORDS = 2e6
@@ -87,8 +88,6 @@ class Patterns(Dictionary):
         return self.found[number]
 
     def _search(self, residuals: Floats, least: float, most: int) -> tuple[Floats, Array]:
-        from ssanova.fitting.sparse import bits
-
         low = residuals.min()
         step = np.ptp(residuals) / (2**_PLANES - 1) or 1.0
         levels = np.rint((residuals - low) / step).astype(np.uint8) * 2 + 1

@@ -1,6 +1,7 @@
 """Piecewise linear losses under an l1 penalty, by the dual simplex method of HiGHS."""
 
 import numpy as np
+lazy from highspy import Highs
 
 from ssanova.arrays import Floats, Indices
 from ssanova.fitting.sparse.dictionary import Matrix
@@ -39,8 +40,6 @@ class Programme:
         intercept: bool = True,
         charges: Floats | None = None,
     ) -> None:
-        from highspy import Highs
-
         self._matrix, self._rows, self._intercept = matrix, np.flatnonzero(high > low), intercept
         self._charges = np.zeros(len(matrix.values)) if charges is None else charges
         self._centre = float(np.median(y[self._rows])) * intercept

@@ -11,7 +11,7 @@ from ssanova.fitting.sparse.proximal import EXACT, ProximalPath
 
 def ridge_path(loss: Loss, matrix: Matrix, tolerance: float = EXACT, l2: float = 1.0) -> Path:
     """Return the path of ``loss + penalty * l2 * sum(weight * |b_g|^2) / 2``."""
-    if matrix.candidates(loss.problem.rows + matrix.sizes[matrix.forced].sum()) is None:
+    if matrix.candidates(loss.problem.rows + int(matrix.sizes[matrix.forced].sum())) is None:
         return _Rotated(loss, matrix, tolerance, l2)
     return ProximalPath(loss, matrix, tolerance, 0.0, l2)
 

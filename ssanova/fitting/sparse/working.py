@@ -95,7 +95,7 @@ class WorkingSet:
         dictionary: Dictionary,
         groups: Indices,
         curvature: Curvature,
-        earlier: "WorkingSet | None" = None,
+        earlier: WorkingSet | None = None,
     ) -> None:
         """Reuse the columns of `earlier` or, under its curvature, its Hessian.
 

@@ -73,7 +73,7 @@ class Responses:
         self.features, self.y, self.constants = features, y, constants
         self.problem, self.layout = features.problem, features.layout
 
-    def __getitem__(self, chosen: Array) -> "Responses":
+    def __getitem__(self, chosen: Array) -> Responses:
         other = copy(self)
         other.y, other.constants = self.y[chosen], self.constants[chosen]
         return other

@@ -13,7 +13,7 @@ from ssanova.design.sample import Sample
 from ssanova.design.variables import Encoded, Variable
 from ssanova.errors import DataError, holding_warnings
 from ssanova.families import Response
-from ssanova.fitting.problem import ByRow, Problem, Sums
+from ssanova.fitting.problem import ByRow, Problem
 from ssanova.frame.partitions import Partitions, Portable, stack
 from ssanova.frame.table import Table
 from ssanova.models.binding import pose
@@ -67,7 +67,7 @@ class Source:
         encoded = {name: each.encode(columns, context) for name, each in self.variables.items()}
         return Part(**pose(sample, response, encoded, {}).arguments(), sample=sample)
 
-    def total(
+    def total[Sums](
         self, work: Callable[[Part], Sums], combine: Callable[[Sums, Sums], Sums] = add
     ) -> tuple[int, Sums]:
         """Count the rows that are used, and combine what `work` makes of each part that has any."""
@@ -126,7 +126,7 @@ class PartitionedProblem(Problem):
     def _average(self, name: str) -> float:
         return self.averages[name]
 
-    def total(
+    def total[Sums](
         self, work: Callable[[Problem], Sums], combine: Callable[[Sums, Sums], Sums] = add
     ) -> Sums:
         count, sums = self.source.total(work, combine)

@@ -31,7 +31,7 @@ class PartitionedBinding(Binding):
     """A model on partitions. Its `sample` and `points` hold only the rows that figures show."""
 
     problem: PartitionedProblem
-    totals: "_Totals"
+    totals: _Totals
 
     @property
     def counts(self) -> ByRow:

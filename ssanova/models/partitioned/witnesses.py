@@ -102,7 +102,7 @@ class Witnesses:
             if cells.max() > MOST_CLASSES:
                 break
         firsts = np.maximum.accumulate(cells).searchsorted(
-            range(min(cells.max(), MOST_CLASSES) + 1)
+            range(min(int(cells.max()), MOST_CLASSES) + 1)
         )
         return np.union1d(firsts, ends)
 
