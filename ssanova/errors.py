@@ -12,6 +12,19 @@ from contextvars import ContextVar
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _held: ContextVar[list[SSANOVAWarning] | None] = ContextVar("held", default=None)
 
+# What users of other packages type, where the nearest name would mislead.
+_HABITS = {
+    ("family", "quasipoisson"): "Use 'negative_binomial', or 'poisson' with clusters=.",
+    ("family", "quasibinomial"): "Use 'binomial', with re() of each row's label or with clusters=.",
+    ("family", "nb"): "Use 'negative_binomial'.",
+    ("function", "factor"): "Write C(x).",
+    ("function", "as.factor"): "Write C(x).",
+    ("function", "ns"): "Write s(x), or cr(x, df=) for a fixed natural spline.",
+    ("option", "offset"): "Add offset(log(exposure)) to the formula.",
+    ("option", "cost"): "libsvm's cost C is fit(penalty=1 / (2 n C)); costs= prices the mistakes.",
+    ("option", "color"): "Colours follow the axes, so pass ax= after ax.set_prop_cycle(color=...).",
+}
+
 
 class SSANOVAError(ValueError):
     """Base class of the errors caused by a formula, the data or an option."""
@@ -75,6 +88,8 @@ def listing(items: Iterable[object], most: int = 12) -> str:
 
 def unknown(what: str, name: object, known: Collection[str]) -> str:
     """Say that a name is not known, and offer the nearest one that is."""
+    if advice := _HABITS.get((what, str(name))):
+        return f"Unknown {what} {name!r}. {advice}"
     folded = {option.casefold(): option for option in known}
     nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1)
     if nearest:

@@ -14,8 +14,9 @@ from sklearn.utils.validation import (
 )
 
 from ssanova.arrays import Array, Floats
-from ssanova.errors import DataError
+from ssanova.errors import DataError, FormulaError
 from ssanova.formula.tokens import spell, split, tokenise
+from ssanova.formula.update import with_response
 from ssanova.frame.table import Table
 from ssanova.frame.text import tidy
 from ssanova.models.ssanova import SSANOVA
@@ -51,13 +52,19 @@ class _Estimator(BaseEstimator):
         check_consistent_length(y, weights, next(iter(columns.values())))
         if weights is not None and not weights.any():
             raise DataError("Every sample weight is zero.")
-        if self.formula is None:
-            terms = " + ".join(["1", *(f"s({spell(name)})" for name in _usable(columns, weights))])
-        else:
-            terms = " ".join(token.text for token in split(tokenise(self.formula), "~", 0)[-1])
-        model = SSANOVA(
-            f"`{_RESPONSE}` ~ {terms}", columns | {_RESPONSE: y}, family, freq_weights=weights
-        )
+        formula = self.formula
+        if formula is None:
+            formula = " + ".join(["1", *(f"s({spell(n)})" for n in _usable(columns, weights))])
+        elif any(len(side) > 1 for side in split(tokenise(formula), "~", 0)[:-1]):
+            raise FormulaError(
+                f"The response is y as it is given, so {formula!r} cannot transform it. "
+                "Give only the terms, and use TransformedTargetRegressor."
+            )
+        # Only whole numbers can count repeats; the scale of other weights is arbitrary.
+        kind = "sampling_weights" if weights is not None and (weights % 1).any() else "freq_weights"
+        by_row: dict[str, Any] = {kind: weights}
+        data = columns | {_RESPONSE: y}
+        model = SSANOVA(with_response(formula, _RESPONSE), data, family, **by_row)
         self.results_ = model.fit(self.method, df_cost=self.df_cost, smoothing=self.smoothing)
 
     def _predict(self, X: Any, which: str = "mean") -> Floats:
@@ -89,7 +96,7 @@ class SSANOVARegressor(RegressorMixin, _Estimator):
     Parameters
     ----------
     formula : str, optional
-        The terms, such as ``"s(age) * s(bmi) + sex"``; a response before ``~`` is ignored. The
+        The terms, such as ``"s(age) * s(bmi) + sex"``; a name before ``~`` is ignored. The
         columns of an array are x0, x1, ... The default is a smooth of each column, leaving out
         any that is constant or a linear function of earlier ones.
     family : str or Family
@@ -114,7 +121,7 @@ class SSANOVARegressor(RegressorMixin, _Estimator):
         self.df_cost, self.smoothing = df_cost, smoothing
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Sample weights count as repeated rows."""
+        """Fit the model. Whole sample weights count as repeats, and others as sampling weights."""
         y = validate_data(self, y=y, y_numeric=True)
         self._fit(self._columns(X, reset=True), y, self.family, sample_weight)
         return self
@@ -152,7 +159,7 @@ class SSANOVAClassifier(ClassifierMixin, _Estimator):
         self.smoothing = smoothing
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Sample weights count as repeated rows."""
+        """Fit the model. Whole sample weights count as repeats, and others as sampling weights."""
         y = validate_data(self, y=y)
         columns = self._columns(X, reset=True)
         check_classification_targets(y)

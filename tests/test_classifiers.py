@@ -239,3 +239,17 @@ def test_the_tumours_are_classified_from_three_components():
     scores = (top @ np.linalg.svd(top[train], full_matrices=False)[2][:3].T).add_prefix("pc")
     fit = ss.SVM("tumour ~ rbf(.)", scores[train].assign(tumour=tumours.tumour)).fit()
     assert (fit.predict(scores[~train]) == tumours.tumour[~train]).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_strong_term_is_not_lost_to_the_empty_model(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(250, 3)), columns=["x", "u", "v"])
+    data["y"] = 2 * data.x > rng.logistic(size=250)
+    assert "s(x)" in ss.StructuredSVM("y ~ s(.)", data).fit().selected
+
+
+def test_the_figure_of_many_covariates_shows_each_mistake():
+    fit = classify("svm", data := sample())
+    leads = np.concatenate([line.get_xdata() for line in fit.plot().axes[0].lines[:2]])
+    assert (leads < 0).sum() == (fit.fittedvalues != data.y).sum() > 0

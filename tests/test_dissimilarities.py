@@ -171,3 +171,10 @@ def test_saving_changes_nothing(tmp_path):
 def test_refusals(given, message):
     with pytest.raises(ss.DataError, match=message):
         ss.RKE(given)
+
+
+def test_fitted_pairs_are_predicted_by_their_labels():
+    roads = ss.datasets.load("roads")
+    fit = ss.RKE(roads, squared=False).fit()
+    pairs, table = roads.iloc[:20, :2], fit.predict()
+    np.testing.assert_allclose(fit.predict(pairs), [table.loc[a, b] for a, b in pairs.to_numpy()])

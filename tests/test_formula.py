@@ -112,7 +112,7 @@ def test_bare_names_alone_warn(table):
         ("y ~ s(x) +", "joined by"),
         ("y ~ s(x) s(z)", "joined by"),
         ("y ~ 2 * x", r"I\(\)"),
-        ("y ~ s(x) + (1 | g)", r"Unexpected \|"),
+        ("y ~ s(x) + (1 | g)", r"Write re\(g\)"),
         ("y ~ s(x) * offset(w)", "offset"),
         ("y ~ s(x) ~ z", "response ~ terms"),
         ("s(x)", "needs a response"),

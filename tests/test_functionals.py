@@ -39,7 +39,8 @@ def test_every_family_has_every_functional(name):
     )
     np.testing.assert_allclose(means(slope), (up - down) / 2e-6, atol=1e-6)
     averaged = result.effect("g", others="average")
-    by_hand = [np.mean(result.predict(DATA.assign(g=level)).to_numpy(), axis=0) for level in "ab"]
+    trials = result.model._problem.precision
+    by_hand = [trials @ result.predict(DATA.assign(g=g)).to_numpy() / trials.sum() for g in "ab"]
     np.testing.assert_allclose(means(averaged), np.transpose(by_hand).ravel())
     for estimate in (result.difference("g"), slope, averaged, result.component("s(x)")):
         pointwise, joint = (estimate.summary_frame(simultaneous=s) for s in (False, True))

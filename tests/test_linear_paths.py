@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import QuantileRegressor, enet_path
 
 import ssanova as ss
@@ -157,10 +158,10 @@ def test_a_smooth_quantile_follows_the_truth_through_wild_noise(quantile):
 def test_coefficients_reproduce_predictions_and_ignore_the_order_of_levels(table):
     formula = "y ~ x * g + h + z"
     fit = ss.Lasso(formula, table).fit(penalty=0.003)
-    b, centred = fit.params, table.x - table.x.mean()
+    b = fit.params
     by_hand = b.Intercept + b.x * table.x + b.z * table.z + b["h[T.right]"] * (table.h == "right")
     for level in "abc":
-        by_hand += (table.g == level) * (b[f"g[{level}]"] + b[f"x:g[{level}]"] * centred)
+        by_hand += (table.g == level) * (b[f"g[{level}]"] + b[f"x:g[{level}]"] * table.x)
     np.testing.assert_allclose(fit.predict(table), by_hand)
     renamed = table.assign(g=table.g.map({"a": "z", "b": "y", "c": "x"}), h=table.h == "left")
     other = ss.Lasso(formula, renamed).fit(penalty=0.003)
@@ -209,3 +210,16 @@ def test_a_median_of_raw_columns_ignores_their_common_unit(unit):
     )
     assert one.selected
     np.testing.assert_allclose(other.fittedvalues, one.fittedvalues, atol=1e-6)
+
+
+def test_the_garrote_survives_classes_that_are_all_but_separated():
+    data = load_breast_cancer(as_frame=True).frame
+    fit = ss.Garrote("target ~ .", data, "bernoulli").fit()
+    assert ((fit.fittedvalues > 0.5) != data.target).mean() < 0.04
+    assert fit.tuning.criterion.iloc[0] == pytest.approx(0.66, abs=0.01)  # the classes' entropy
+
+
+def test_unpenalised_products_have_the_coefficients_of_least_squares(table):
+    data = table.assign(w=np.random.default_rng(0).normal(5, size=len(table)))
+    fit = ss.Lasso("y ~ x * z * w", data).fit(penalty=1e-9)
+    pd.testing.assert_series_equal(fit.params, fit.refit().params, rtol=1e-3)

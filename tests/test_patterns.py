@@ -117,7 +117,7 @@ def test_inputs_may_be_any_two_labels():
     fit = ss.PatternSearch(formula, spelt, order=3).fit()
     assert fit.selected == ["x1", "x2:x3", "x4:x5:I(x6 > 50)"]
     np.testing.assert_allclose(fit.predict(spelt), plain.fittedvalues)
-    assert "x1 = high, x2 = Yes, x4 = 2, x5 = 0" in fit.summary().notes[0]
+    assert "x1 = high, x2 = Yes, x3 = True, x4 = 2, x5 = 0" in fit.summary().notes[0]
     with pytest.raises(ss.DataError, match="level '3'"):
         fit.predict(spelt.assign(x4=3))
 

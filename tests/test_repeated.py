@@ -285,3 +285,61 @@ def test_calendar_steps_are_equal(spacing):
     result = fit("y ~ s(x)", dated, correlation=serial)
     assert_same_fit(result, fit("y ~ s(x)", data, correlation=serial))
     assert len(result.simulate(dated[:1])) == 1
+
+
+def counted_subjects(visits, seed):
+    rng, g = np.random.default_rng(seed), np.arange(100).repeat(visits)
+    x = rng.normal(size=len(g))
+    mean = np.exp(2 + 0.7 * rng.normal(size=100)[g])
+    return pd.DataFrame({"g": g, "x": x, "y": rng.negative_binomial(2, 2 / (2 + mean))})
+
+
+@pytest.mark.parametrize(("visits", "theirs"), [(2, (0.5743, 0.7945)), (4, (0.4982, 0.7582))])
+def test_overdispersion_beside_random_effects_equals_mgcvs(visits, theirs):
+    # From gam(y ~ x + s(g, bs="re"), family=nb(), method="REML") in mgcv 1.9-4.
+    result = fit("y ~ lin(x) + re(g)", counted_subjects(visits, 0), "negative_binomial")
+    ours = result.params["alpha"], result.variance_components().std_dev.iloc[0]
+    assert result.converged
+    np.testing.assert_allclose(ours, theirs, rtol=0.015)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_intervals_cover_the_rows_of_new_subjects(named):
+    old, new = (tokens(150, seed=seed).assign(speaker=0) for seed in (0, 1))
+    result = fit("y ~ s(t) + re(token):s(t)", old)
+    rows = new.assign(token=new.token + 1000) if named else new.drop(columns="token")
+    table = result.get_prediction(rows).summary_frame(observation=True)
+    assert 0.91 < new.y.between(table.obs_ci_lower, table.obs_ci_upper).mean() < 0.99
+    known = result.get_prediction(old).summary_frame(observation=True)
+    assert (known.obs_ci_upper - known.obs_ci_lower).max() < 3
+
+
+def test_counts_of_new_subjects_are_covered_and_drawn_with_their_effects():
+    result = fit("y ~ lin(x) + re(g)", counted_subjects(4, 0), "negative_binomial")
+    new = pd.concat(
+        counted_subjects(4, k).assign(g=lambda d, k=k: d.g + 100 * k) for k in (1, 2, 3)
+    )
+    table = result.get_prediction(new).summary_frame(observation=True)
+    assert 0.95 < ((new.y >= table.obs_ci_lower) & (new.y <= table.obs_ci_upper)).mean() < 0.995
+    again = result.update(data=new.assign(y=result.simulate(new).to_numpy()))
+    spreads = [each.variance_components().std_dev.iloc[0] for each in (result, again)]
+    assert spreads[1] == pytest.approx(spreads[0], rel=0.15)
+
+
+def test_a_random_slope_alone_widens_a_new_subjects_interval_along_its_covariate():
+    result = fit("y ~ re(token) + re(token):lin(t)", tokens(60))
+    table = result.get_prediction({"t": [3.5, 30]}).summary_frame(observation=True)
+    widths = table.obs_ci_upper - table.obs_ci_lower
+    assert widths[1] > 2 * widths[0]
+
+
+def test_aic_charges_for_an_estimated_autocorrelation():
+    free = fit("y ~ lin(t)", data := tokens(), correlation=ss.AR1("t", "token"))
+    fixed = fit("y ~ lin(t)", data, correlation=ss.AR1("t", "token", free.params["rho"]))
+    assert free.aic == pytest.approx(fixed.aic + 2)
+
+
+def test_plotted_residuals_of_two_visits_are_standard():
+    rng, g = np.random.default_rng(0), np.arange(300).repeat(2)
+    result = fit("y ~ re(g)", {"g": g, "y": 2 * rng.normal(size=300)[g] + rng.normal(size=600)})
+    assert result.plot_residuals().axes[1].lines[0].get_ydata().std() == pytest.approx(1, abs=0.03)

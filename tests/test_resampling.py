@@ -82,7 +82,7 @@ def test_compare(table):
     assert frame.statistic.iloc[2] == both.anova().statistic["s(x):g"]
     assert frame.pvalue.iloc[1] == curve.anova().nonlinear_pvalue["s(x)"]
     assert frame.pvalue.isna().tolist() == [True, False, False, True]
-    with pytest.raises(ss.SSANOVAError, match="same response and rows"):
+    with pytest.raises(ss.SSANOVAError, match="same rows"):
         ss.compare(line, fit("y ~ s(x)", table[1:]))
 
 

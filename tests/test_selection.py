@@ -253,3 +253,14 @@ def test_condensing_the_rows_changes_nothing(kind, options, monkeypatch):
     assert fit.tuning.criterion[fit.penalty] == pytest.approx(
         whole.tuning.criterion[whole.penalty], rel=1e-3
     )
+
+
+@pytest.mark.parametrize("name", ["cosso", "one-step", "pursuit", "lasso", "median", "garrote"])
+def test_a_smooth_that_is_kept_stays_smooth(name):
+    rng, (kind, _, options) = np.random.default_rng(0), MODELS[name]
+    data = pd.DataFrame(rng.normal(size=(300, 3)), columns=["x", "u", "v"])
+    truth = 2 * data.x + np.sin(2 * data.u)
+    model = kind("y ~ s(.)", data.assign(y=truth + rng.normal(size=300)))
+    fit = model.fit(term_weights={"s(u)": 0}, **options)
+    assert {"s(x)", "s(u)"} <= set(fit.selected)
+    assert ((fit.fittedvalues - truth) ** 2).mean() < 0.2

@@ -29,7 +29,7 @@ fit.plot()
 
 # %%
 larger = fit.update("ph ~ s(log(cal)) * tps(east, north, scale=False)")
-print(ss.compare(additive=fit, interaction=larger).round(3))
+print(ss.table(ss.compare(additive=fit, interaction=larger)))
 print(larger.project(["s(log(cal))", "tps(east, north)"]).round(3))
 
 # %% [markdown]

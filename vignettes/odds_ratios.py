@@ -52,7 +52,7 @@ print(ss.table(fit.effect("bmi", at=[19, 22, 25], others="average")))
 # %%
 linear = fit.update("ret ~ lin(bmi) + lin(dur) + lin(gly)")
 print(ss.table({"Linear": linear, "Smooth": fit}, exponentiate=True))
-print(ss.compare(linear=linear, smooth=fit).round(4))
+print(ss.table(ss.compare(linear=linear, smooth=fit)))
 
 # %% [markdown]
 # ## Does it fit?

@@ -49,6 +49,6 @@ print(fit.predict({"dur": [2, 10, 25], "age": 45, "gly": 12}).round(2))
 
 # %%
 ordinal = ss.SSANOVA(formula, people, family="ordinal").fit()
-print(ss.compare(multinomial=fit, ordinal=ordinal).round(1))
+print(ss.table(ss.compare(multinomial=fit, ordinal=ordinal)))
 ordinal.effect("dur").plot(stacked=True)
 plt.show()

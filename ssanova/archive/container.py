@@ -28,7 +28,7 @@ def write(path: str | os.PathLike[str], state: Any) -> None:
     manifest |= {"objects": packer.objects, "arrays": described}
     members = {_MANIFEST: json.dumps(manifest).encode()}
     members |= {f"arrays/{k}": _plain(array).tobytes() for k, array in enumerate(packer.arrays)}
-    temporary = target.with_name(f".{secrets.token_hex(8)}.ssanova")
+    temporary = target.parent.resolve(strict=True) / f".{secrets.token_hex(8)}.ssanova"
     try:
         with open(temporary, "xb") as file:
             if target.exists():

@@ -1,6 +1,7 @@
 """Evaluate a formula's expressions on a table, and replay them on another."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ from ssanova.archive import archived
 from ssanova.arrays import Array, Mask
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula.expressions import Expression, is_constant
-from ssanova.frame.coding import Coding, Labels
+from ssanova.frame.coding import Coding, Dates, Labels
 from ssanova.frame.columns import Values, is_boolean, is_missing, label_text, read, read_labels
 from ssanova.frame.table import Table
 
@@ -142,6 +143,9 @@ def read_like(column: Any, name: str, coding: Coding) -> Values:
         return labels.rename_categories([known.get(label_text(c), c) for c in labels.categories])
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.Series(np.asarray(column))
+    if isinstance(coding, Dates) and pd.api.types.infer_dtype(column) == "string":
+        with suppress(ValueError):  # only year, month and day in that order is unambiguous
+            column = pd.to_datetime(column, format="ISO8601")
     values = read(column, name)
     if is_boolean(values):
         return np.asarray(values, dtype=float)

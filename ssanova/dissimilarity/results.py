@@ -130,11 +130,25 @@ class RKEResults(Immutable):
         """Return the same solution with another number of coordinates."""
         return type(self)(replace(self._found, dimension=check_whole("dimension", dimension, 1)))
 
-    def predict(self, new: Any = None) -> pd.DataFrame:
-        """Return squared distances in the kept dimensions, between objects or from new ones."""
-        own = self.coordinates
-        rows = own if new is None else self.embed(new)
+    def predict(self, new: Any = None) -> Any:
+        """Return squared distances in the kept dimensions.
+
+        Parameters
+        ----------
+        new : table or list, optional
+            Two columns of fitted labels, for a Series of those pairs; or new objects, as for
+            `embed`, for a row each. The default gives the table of all the fitted pairs.
+        """
+        own, frame = self.coordinates, None if new is None else as_frame(new)
+        if frame is not None and self._are_pairs(frame):
+            first, second = (self._points[self._positions(frame.iloc[:, k])] for k in (0, 1))
+            return pd.Series(((first - second) ** 2).sum(axis=1), frame.index)
+        rows = own if frame is None else self.embed(frame)
         return pd.DataFrame(cdist(rows, own, "sqeuclidean"), rows.index, own.index)
+
+    def _are_pairs(self, frame: pd.DataFrame) -> bool:
+        known = set(texts_of(self._found.labels))
+        return frame.shape[1] == 2 and known.issuperset(texts_of(frame.iloc[:, 0]))
 
     def embed(self, new: Any, *, outside: bool = False) -> pd.DataFrame:
         """Return the coordinates of new objects, without moving the fitted ones.

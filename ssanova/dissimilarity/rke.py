@@ -107,7 +107,7 @@ class RKE(CheckedKeywords):
         facts = {
             "Objects": pairs.count,
             "Pairs": len(pairs.values),
-            "Input": "squared distances" if self.squared else "distances, squared",
+            "Input": "squared distances" if self.squared else "plain distances",
             "Tuning": "held-out pairs" if len(tuning) else "none",
             "Penalty": chosen,
             "Objective": objective,

@@ -94,6 +94,8 @@ class Family(ABC):
         Whether the response is one number, with a `cdf`.
     has_scale : bool
         Whether there is a dispersion to estimate; otherwise it is 1.
+    has_shape : bool
+        Whether the last function is one parameter of spread, which is orthogonal to the mean.
     quadratic : bool
         Whether the deviance is quadratic in ``eta``, so that one pass over the data is enough.
     canonical : bool
@@ -110,6 +112,8 @@ class Family(ABC):
         What the components are measured in, if not the response's own units.
     compared : str
         The quantity on whose link scale contrasts and ratios are taken by default.
+    wider : str
+        What to fit if the responses vary more than the family allows, as they may.
     degeneracy : str
         Why these responses can have no finite estimate, if that is known.
     """
@@ -128,9 +132,11 @@ class Family(ABC):
     needs_intercept: ClassVar[bool] = False
     _known: ClassVar[dict[str, type[Family]]] = {}
 
+    has_shape: bool = False
     symmetric: bool = False
     units: str = ""
     compared: str = "mean"
+    wider: str = ""
     degeneracy: str = ""
 
     def __init_subclass__(cls) -> None:
@@ -206,6 +212,10 @@ class Family(ABC):
     def curvature(self, eta: Floats, found: Derivatives) -> Floats:
         """Return the observed information, kept positive, if `found` has only the expected."""
         return found.information
+
+    def with_hessian(self) -> Self:
+        """Return the family whose information is all observed, if it `has_shape`."""
+        return self
 
     def deviances(self, y: Array, eta: Floats) -> Floats:
         """Return each unit's deviance as it is reported: zero for a perfect fit."""

@@ -110,6 +110,7 @@ class Binomial(Bernoulli):
 
     name = "binomial"
     has_trials = True
+    wider = "re() of each row's label, or clusters="
 
     columns_given: tuple[str, ...]
 

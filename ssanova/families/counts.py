@@ -1,5 +1,6 @@
 """Families for counts."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ class Poisson(LogLinear):
     name = "poisson"
     canonical = True
     power = 1
+    wider = "family='negative_binomial'"
 
     def _check(self, y: Floats) -> None:
         advice = "For a rate, model the count and add offset(log(exposure))."
@@ -59,7 +61,9 @@ class NegativeBinomial(Poisson):
 
     name = "negative_binomial"
     canonical = False
+    wider = ""
     stacks = True
+    _observed = False
 
     def __init__(self, alpha: float | None = None) -> None:
         self.alpha = None if alpha is None else check_positive("alpha", alpha)
@@ -71,6 +75,10 @@ class NegativeBinomial(Poisson):
     @property
     def functions(self) -> tuple[Function, ...]:
         return (Function(),) if self.alpha else (Function(), Function("alpha", "1"))
+
+    @property
+    def has_shape(self) -> bool:  # type: ignore[override]
+        return not self.alpha
 
     @property
     def scales(self) -> dict[str, Scale]:
@@ -100,7 +108,15 @@ class NegativeBinomial(Poisson):
         deviance = 2 * ((y + shape) * growth + saturated + constant + _BARRIER * shape)
         score[1] = shape * growth + score[0] - first + _BARRIER * shape
         information[1, 1] = score[1] - second - mean * share - score[0] * share
+        if self._observed:
+            information[0, 1] = information[1, 0] = score[0] * (1 - share)
+            information[0, 0] += information[0, 1]
         return Derivatives(deviance, score, information)
+
+    def with_hessian(self) -> Self:
+        other = copy(self)
+        other._observed = True
+        return other
 
     def curvature(self, eta: Floats, found: Derivatives) -> Floats:
         information = found.information.copy()

@@ -51,7 +51,7 @@ class CrossValidation(DirectSearch, ABC):
         return point.score * scale / n if scale else float(np.exp(point.score / n))
 
     def _evaluate(self, solution: Solution, coefficients: Floats) -> float:
-        passes, expanded = self._passes, self._passes.expand(coefficients)
+        passes, expanded = self.passes, self.passes.expand(coefficients)
         leverage_of = self._leverage.given(solution)
 
         def work(chunks: Iterator[Chunk]) -> tuple[float, dict[Wiring, tuple[Floats, float]]]:

@@ -25,7 +25,7 @@ class DirectSearch:
     """
 
     def __init__(self, passes: Passes, search: Search, seed: int) -> None:
-        self._passes, self._search, self._like = passes, search, search.criterion
+        self.passes, self._search, self._like = passes, search, search.criterion
 
     def _evaluate(self, solution: Solution, coefficients: Floats) -> float:
         """Return the score of a solution whose quadratic is centred near these coefficients."""
@@ -52,7 +52,7 @@ class DirectSearch:
     def _starts(self, pilot: Point) -> list[Point]:
         """Return the pilot fit, and the similar criterion's minimum."""
         similar = self._search.at(pilot.solution.quadratic, pilot.solution.rho) or pilot
-        other = minimise(self._passes, self._search, similar, 1e-3)
+        other = minimise(self.passes, self._search, similar, 1e-3)
         return [pilot, other.point] if other.status is Status.CONVERGED else [pilot]
 
     def _descend(self, point: Point) -> tuple[Point, bool]:
@@ -82,7 +82,7 @@ class DirectSearch:
         start = self._search.at(near.quadratic, rho)
         if start is None:
             return None
-        point, status = iterate(self._passes, self._search.within(rho, 0), start, 0)
+        point, status = iterate(self.passes, self._search.within(rho, 0), start, 0)
         perfect = not point.solution.quadratic.mistakes.all()
         if status is not Status.CONVERGED or perfect:
             return None
@@ -105,8 +105,8 @@ class DirectSearch:
         if moved is None:
             return point.score
         coefficients = moved.solution.coefficients
-        if not self._passes.problem.family.quadratic:
-            moved = self._search.at(self._passes.quadratic(coefficients), rho) or moved
+        if not self.passes.problem.family.quadratic:
+            moved = self._search.at(self.passes.quadratic(coefficients), rho) or moved
         return self._evaluate(moved.solution, coefficients)
 
 

@@ -188,7 +188,7 @@ class Passes:
         problem = self.problem
         if not (problem.in_memory and problem.family.quadratic and self.coordinates[0].square):
             total = self.total(lambda *share: accumulate(*share).finish(*frame), around)
-            return guarded(self.layout, total)
+            return guarded(self.layout, total.tilted(problem.tilt))
         # Sums in the bases' coordinates also serve any larger design on the same knots.
         point = np.concatenate(expanded)
         if not (around is None and self._latest and np.array_equal(self._latest[0], point)):

@@ -1,7 +1,7 @@
 """What is to be fitted, and how it is to be tuned."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -54,6 +54,9 @@ class Problem:
 
     Code that may meet data which are not `in_memory` reads them only through `total`, `by_row`
     and `witnesses`. Each hands it problems that are, as parts; here the only part is the whole.
+
+    The deviance gains `tilt` times the last coefficient, which is a family's shape. That stands for
+    how the shape changes the volume of the random effects.
     """
 
     in_memory: ClassVar[bool] = True
@@ -65,6 +68,7 @@ class Problem:
     precision: Floats
     frequency: Floats
     batches: list[Batch]
+    tilt: float = field(default=0.0, kw_only=True)
 
     @property
     def rows(self) -> int:

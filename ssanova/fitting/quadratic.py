@@ -1,7 +1,7 @@
 """The quadratic approximation of the deviance, and its accumulation over blocks of units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -36,6 +36,13 @@ class Quadratic:
     mistakes: Array
     totals: Floats
     levels: Floats | None = None
+
+    def tilted(self, slope: float) -> Quadratic:
+        """Add to the deviance a multiple of the last coefficient."""
+        if not slope:
+            return self
+        score = np.append(self.score[:-1], self.score[-1] - slope / 2)
+        return replace(self, deviance=self.deviance + slope * self.centre[-1], score=score)
 
     def __add__(self, other: Quadratic) -> Quadratic:
         return Quadratic(

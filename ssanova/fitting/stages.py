@@ -61,7 +61,7 @@ def prepare(
     The designs are `conditioned` on request, if the earlier ones were, or if they prove fragile.
     """
     around = None if problem.family.quadratic else functions
-    fragile = list(dict.fromkeys(designs))
+    fragile = [design for design in dict.fromkeys(designs) if design.kept.size > 1]
     if not (conditioned or (earlier and earlier.layout.conditioners)):
         passes = Passes(problem, lay_out(problem.family, designs), earlier)
         quadratic = passes.quadratic(passes.start if centre is None else centre, around)
@@ -119,7 +119,7 @@ def fit_stage(stage: Stage, rho: Floats, tuning: Tuning, direct: bool = False) -
         usual = Laplace if isinstance(search.criterion, REML) else DirectSearch
         validation = ON_ROWS.get(tuning.method, usual)(passes, search, tuning.seed)
         outcome: Outcome = validation.minimise(start)
-        criterion = validation.reported(outcome.point)
+        criterion, passes = validation.reported(outcome.point), validation.passes
     else:
         outcome = minimise(passes, search, start, TOLERANCE)
         criterion = search.criterion.reported(outcome.point.solution)

@@ -1,11 +1,12 @@
 """Read a formula into responses, terms and offsets."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
-from ssanova.errors import FormulaError
+from ssanova.errors import FormulaError, unknown
 from ssanova.formula.algebra import expand, summed
 from ssanova.formula.expressions import Expression, parse_expression
 from ssanova.formula.factors import DOT, Factor, respell
@@ -16,11 +17,15 @@ _ALGEBRA = {"+", "-", ":", "*", "/", "**", "(", ")"}
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed formula. The intercept is the term with no factors."""
+    """A parsed formula. The intercept is the term with no factors.
+
+    `excluded` names the columns that are kept out of a dot, and not otherwise used.
+    """
 
     responses: tuple[Expression, ...]
     terms: tuple[tuple[Factor, ...], ...]
     offsets: tuple[Expression, ...]
+    excluded: tuple[str, ...] = ()
 
     @cached_property
     def factors(self) -> list[Factor]:
@@ -66,7 +71,7 @@ def parse_formula(text: str, keywords: Mapping[str, bool], spare: Sequence[str])
     responses = _responses(left[0]) if left and left[0] else ()
     factors: dict[Factor, int] = {}
     words = _number_factors(right, {*keywords, "offset", "te", "ti"}, factors)
-    if any(factor.is_dot for factor in factors):
+    if dotted := any(factor.is_dot for factor in factors):
         used = {name for response in responses for name in response.names}
         words = _expand_dots(words, factors, [n for n in spare if n not in used], keywords)
     _refuse_lone_powers(words, list(factors))
@@ -80,10 +85,17 @@ def parse_formula(text: str, keywords: Mapping[str, bool], spare: Sequence[str])
             raise FormulaError(
                 f"{factor.label} cannot be subtracted. Put the minus sign inside it."
             )
+    present, mentions = set(chain(*terms)), Counter(words)
+    idle = [f for f, k in factors.items() if f not in present and mentions[f"v{k}"] == 1]
+    excluded = [f for f in idle if dotted and not f.keyword and f.arguments[0].column]
+    for factor in (each for each in idle if each not in excluded):
+        problem = unknown("term", factor.label, [f.label for f in numbered if f in present])
+        raise FormulaError(f"{factor.label} is subtracted, but never added. {problem}")
     return Formula(
         responses,
         tuple(term for term in terms if term not in offsets),
         tuple(term[0].arguments[0] for term in offsets),
+        tuple(factor.arguments[0].names[0] for factor in excluded),
     )
 
 
@@ -98,7 +110,11 @@ def _refuse_lone_powers(words: list[str], factors: list[Factor]) -> None:
 def _responses(tokens: list[Token]) -> tuple[Expression, ...]:
     if len(tokens) > 1 and tokens[0].text == "cbind" and _call_end(tokens, 0) == len(tokens):
         return tuple(parse_expression(piece) for piece in split(tokens[2:-1], ",", 1))
-    return tuple(parse_expression(piece) for piece in split(tokens, "+", 0))
+    responses = tuple(parse_expression(piece) for piece in split(tokens, "+", 0))
+    if len(responses) > 1 and not all(each.names for each in responses):
+        total = " + ".join(each.text for each in responses)
+        raise FormulaError(f"On the left, + joins two responses. For their sum, write I({total}).")
+    return responses
 
 
 def _call_end(tokens: list[Token], start: int) -> int:
@@ -124,6 +140,8 @@ def _number_factors(
             words += [part if isinstance(part, str) else _register(part, factors) for part in spelt]
         elif token.kind == "number" or token.text in _ALGEBRA or token.text == "^":
             words.append(token.text.replace("^", "**"))
+        elif token.text == "|":
+            raise FormulaError("Write re(g) for (1 | g), and re(g) + re(g):lin(x) for (x || g).")
         else:
             raise FormulaError(
                 f"Unexpected {token.text} between the terms of the formula. "

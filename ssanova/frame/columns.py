@@ -1,5 +1,6 @@
 """Read a column of any dtype as numbers, labels, dates or durations."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ssanova.frame.text import numbers_in, parse_numbers, tidy
 type Values = Floats | pd.Categorical | pd.DatetimeIndex | pd.TimedeltaIndex
 
 _ROUNDING = 8 * np.finfo(float).eps
+_LEADING_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"datetime", "datetime64", "date"}
 
@@ -79,16 +81,20 @@ def _merge_labels(codes: Array, distinct: list[Any], ordered: Any, sort: bool) -
     levels.pop("", None)
     order = list(levels)
     if sort:
-        numbers = np.array([np.nan]) if native else parse_numbers(order)
-        by_number = not np.isnan(numbers).any()
-        key = (
-            dict(zip(order, zip(numbers, order, strict=True), strict=True)) if by_number else levels
-        )
-        order.sort(key=key.__getitem__)
+        order.sort(key=(levels if native else _sort_keys(order)).__getitem__)
     position = {text: i for i, text in enumerate(order)}
     recode = np.array([position.get(text, -1) for text in texts] + [-1])
     categories = pd.Index([levels[text] for text in order], tupleize_cols=False)
     return pd.Categorical.from_codes(recode[codes], categories, ordered=bool(ordered))
+
+
+def _sort_keys(texts: list[str]) -> dict[str, Any]:
+    """Order labels as numbers if they are, or all begin with one, as "5 mg" and "40-79" do."""
+    numbers = parse_numbers(texts)
+    if np.isnan(numbers).any() and all(heads := [_LEADING_NUMBER.match(text) for text in texts]):
+        numbers = parse_numbers([head[0] for head in heads if head])
+    numbers = np.zeros(len(texts)) if np.isnan(numbers).any() else numbers
+    return dict(zip(texts, zip(numbers.tolist(), texts, strict=True), strict=True))
 
 
 def label_text(value: Any) -> str:

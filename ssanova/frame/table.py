@@ -85,7 +85,8 @@ class Table:
                         f"Read the file again with {separator!r} as the separator."
                     )
         blank = [n for n in self.names if not n or n.startswith(("Unnamed: ", "_duplicated_"))]
-        if len(self.names) == 1 or (blank and 2 * len(blank) >= len(self.names)):
+        lone = len(self.names) == 1 and self[self.names[0]].dtype.kind not in "fiu"
+        if lone or (blank and 2 * len(blank) >= len(self.names)):
             return (
                 unknown("column", name, self.names)
                 + " If the file has a title above its header, skip those lines when you read it."
@@ -146,7 +147,7 @@ def is_partitioned(data: Any) -> bool:
 def _from_other_library(data: Any) -> Any:
     if is_partitioned(data):
         raise DataError(
-            "A Dask DataFrame can be fitted only by SSANOVA, and used only by predict and "
+            "A Dask DataFrame can be used only by SSANOVA, and by its predict and "
             "get_prediction. Bring it into memory with .compute()."
         )
     table = nw.from_native(data, pass_through=True)

@@ -8,21 +8,30 @@ from numpy.polynomial.hermite_e import hermegauss
 from ssanova.arrays import Floats, Mask
 from ssanova.families import Family
 
-_NODES, _WEIGHTS = hermegauss(11)
+_GRID = np.linspace(-4.5, 4.5, 91)
+_RULES = {False: hermegauss(11), True: (_GRID, np.exp(-(_GRID**2) / 2))}
 
 
 def predictive_quantile(
-    family: Family, eta: Floats, errors: Floats, precision: Floats, scale: float, level: float
+    family: Family,
+    eta: Floats,
+    errors: Floats,
+    precision: Floats,
+    scale: float,
+    level: float,
+    wide: bool,
 ) -> Floats:
     """Return the least y whose predictive distribution function reaches `level`, by bisection.
 
-    `errors` are the standard errors of the first predictor; the others are taken as known.
+    `errors` are the standard errors of the first predictor; the others are taken as known. If they
+    are `wide`, as for a new subject, they may dwarf the response's own spread and need more nodes.
     """
-    shifts = [eta + np.eye(len(eta), 1) * node * errors for node in _NODES]
+    nodes, weights = _RULES[wide]
+    shifts = [eta + np.eye(len(eta), 1) * node * errors for node in nodes]
 
     def reached(y: Floats) -> Mask:
         levels = [family.cdf(y, shifted, precision, scale) for shifted in shifts]
-        return _WEIGHTS @ levels >= level * _WEIGHTS.sum()
+        return weights @ levels >= level * weights.sum()
 
     centre = family.quantities()["mean"].at(eta)[0]
     step = family.step(precision)

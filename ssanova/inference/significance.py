@@ -45,6 +45,7 @@ class Test(NamedTuple):
 
 
 NO_TEST = Test(np.nan, np.nan)
+FEWEST_CLUSTERS = 10  # for the test of a smooth
 _LOOKS = 1.5, 3.3  # what an order and a length count for, as simulation shows
 
 
@@ -186,6 +187,8 @@ class Tester:
             return Test(
                 wald, _wald_pvalue(wald * (groups - free) / (groups - 1), free, groups - free)
             )
+        if groups < FEWEST_CLUSTERS:
+            return NO_TEST
         rng = np.random.default_rng(0)
         count = min(len(form.spectrum), MOST_DIRECTIONS)
         scores = block_diag(form.axes[:, :count], np.eye(free))

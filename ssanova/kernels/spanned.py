@@ -109,8 +109,10 @@ class SectionSpace(Marginal):
         return ((values >= low - margin) & (values <= high + margin)).all(axis=0)
 
     def check(self, *values: Array) -> str:
-        inside = self.covers(*values).all()
-        return "" if inside else f"{self.label} is extrapolated beyond the range of the data."
+        outside = np.count_nonzero(~self.covers(*values))
+        label = self.label if len(self.label) < 60 else f"{self.keyword}(...)"
+        where = f"at {outside:,} of {len(values[0]):,} points"
+        return f"{label} is extrapolated beyond the range of the data, {where}." if outside else ""
 
     def basis(self, size: int) -> SectionBasis:
         if size not in self._bases:

@@ -21,10 +21,13 @@ from ssanova.fitting.problem import ByRow, Problem
 from ssanova.fitting.serial import SerialProblem
 from ssanova.formula.parser import Formula, survives
 from ssanova.frame.table import Table
-from ssanova.kernels import Linear
+from ssanova.kernels import Contrasts, Linear
 from ssanova.models.correlation import AR1
 from ssanova.models.reading import Formulas, Options, Reader
 from ssanova.threads import serial_blas
+
+_FEW_ROWS = 20
+_WIDEST_OFFSET = 40  # on a log scale, a ratio of 2e17
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ def whole(count: float) -> float:
 class Manner(NamedTuple):
     """How a kind of model is bound.
 
-    It may leave out the covariates that do not vary, where others refuse them; have its bare
+    A model that selects `skips_constants`, which others refuse. It may also have its bare
     numbers `bundled`; and refuse too many rows before any space is built on them.
     """
 
@@ -136,6 +139,9 @@ def bind(formulas: Formulas, table: Table, options: Options, manner: Manner) -> 
         bound = {terms: binder.bind(each) for terms, each in formulas.items()}
     problem = pose(sample, response, nodes.fold(binder.encoded) if nodes else binder.encoded, bound)
     _check_units(sample, problem.batches)
+    _check_offsets(problem)
+    if manner.skips_constants:
+        _check_identifiers(problem)
     if options.correlation:
         problem = _with_correlation(problem, sample, options.correlation)
     return Binding(
@@ -204,6 +210,29 @@ def _with_correlation(problem: Problem, sample: Sample, correlation: AR1) -> Pro
         if (apart & np.isfinite(timeline.gaps[1:])).any():
             raise DataError("Each series must lie within one cluster.")
     return SerialProblem.of(problem, timeline, correlation.rho)
+
+
+def _check_offsets(problem: Problem) -> None:
+    """Refuse an offset that can only be an exposure whose logarithm was forgotten."""
+    names = (name for each in problem.specifications for name in each.offsets)
+    for name in names if problem.family.units else ():
+        if np.ptp(values := problem.encoded[name]) > _WIDEST_OFFSET:
+            raise DataError(
+                f"offset({name}) runs from {values.min():g} to {values.max():g}, but is added to "
+                f"the {problem.family.units}. For an exposure, write offset(log({name}))."
+            )
+
+
+def _check_identifiers(problem: Problem) -> None:
+    """Refuse a factor that only names the rows, which a penalty would otherwise let in."""
+    if problem.rows < _FEW_ROWS or problem.observations > problem.rows or problem.family.has_trials:
+        return
+    for space in (m for each in problem.specifications for m in each.marginals):
+        if isinstance(space, Contrasts) and len(space.levels) == problem.rows:
+            raise DataError(
+                f"{space.label} has a level for each row, so it can predict no other. If it is an "
+                f"identifier, subtract it, as in y ~ . - {space.variables[0]}."
+            )
 
 
 def _check_units(sample: Sample, batches: list[Batch]) -> None:

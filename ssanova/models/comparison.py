@@ -1,6 +1,7 @@
 """Compare fits, and set tables for papers."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from ssanova.design.terms import subspace_key
 from ssanova.errors import SSANOVAError
+from ssanova.families.quantities import EXPONENTIAL, IDENTITY
 from ssanova.fitting.layout import Layout, Placed
 from ssanova.models.results import SSANOVAResults
 from ssanova.models.summary import parameter_table
@@ -32,24 +34,15 @@ def compare(*fits: SSANOVAResults, **named: SSANOVAResults) -> pd.DataFrame:
         ``edf``, ``deviance``, ``llf``, ``aic``, ``delta_aic`` and ``bic``. Where a fit and the one
         before it are nested, ``statistic`` and ``pvalue`` test the terms that the larger adds.
     """
-    labels = [*(_checked(fit).model.formula for fit in fits), *named]
-    results = [*fits, *map(_checked, named.values())]
+    results = [_checked(fit) for fit in (*fits, *named.values())]
     if len(results) < 2:
         raise SSANOVAError("Give two or more fits to compare.")
-    first = results[0]
-    for fit in results:
-        if (fit.nobs, fit.model.endog_names) != (
-            first.nobs,
-            first.model.endog_names,
-        ) or not _same_rows(fit, first):
-            raise SSANOVAError(
-                f"The fits must have the same response and rows, but {first.model.formula!r} uses "
-                f"{first.nobs:,} and {fit.model.formula!r} uses {fit.nobs:,}. Drop incomplete rows "
-                "before you fit either."
-            )
+    for fit in results[1:]:
+        _check_comparable(results[0], fit)
+    labels = [*_labels(fits), *named]
     tests = [(np.nan, np.nan), *(_nested_test(*pair) for pair in pairwise(results))]
     rows = [
-        (f._total_edf, f.deviance, f.llf, f.aic, 0.0, f.bic, *t)
+        (f._counted_edf, f.deviance, f.llf, f.aic, 0.0, f.bic, *t)
         for f, t in zip(results, tests, strict=True)
     ]
     columns = ["edf", "deviance", "llf", "aic", "delta_aic", "bic", "statistic", "pvalue"]
@@ -61,6 +54,29 @@ def _checked(fit: Any) -> SSANOVAResults:
     if not isinstance(fit, SSANOVAResults):
         raise SSANOVAError(f"Expected the results of SSANOVA(...).fit(), not {type(fit).__name__}.")
     return fit
+
+
+def _labels(fits: Sequence[SSANOVAResults]) -> list[str]:
+    """Name fits by their formulas, and by their errors too if that is all that differs."""
+    formulas = [fit.model.formula for fit in fits]
+    if len(set(formulas)) == len(formulas):
+        return formulas
+    models = (fit.model for fit in fits)
+    return [f"{m.formula}, {m.family.name}{', AR1' * bool(m._options.correlation)}" for m in models]
+
+
+def _check_comparable(one: SSANOVAResults, other: SSANOVAResults) -> None:
+    if one.model.endog_names != other.model.endog_names:
+        raise SSANOVAError(
+            f"The fits must have the same response, not {one.model.endog_names} and "
+            f"{other.model.endog_names}, or their likelihoods are on different scales."
+        )
+    if one.nobs != other.nobs or not _same_rows(one, other):
+        raise SSANOVAError(
+            f"The fits must have the same rows, but {one.model.formula!r} uses {one.nobs:,} and "
+            f"{other.model.formula!r} uses {other.nobs:,}{' others' * (one.nobs == other.nobs)}. "
+            "Drop incomplete rows before you fit either."
+        )
 
 
 def _same_rows(one: SSANOVAResults, other: SSANOVAResults) -> bool:
@@ -112,13 +128,14 @@ def table(
     simultaneous : bool
         As for `Estimate.summary_frame`.
     exponentiate : bool
-        Show odds ratios or rate ratios in place of coefficients.
+        Show odds ratios or rate ratios in place of coefficients, or of a contrast.
     caption : str
     """
     if isinstance(source, pd.DataFrame | pd.Series):
         return Summary([caption] if caption else [], {}, [pd.DataFrame(source)], [])
     if isinstance(source, Estimate):
-        return estimate_table(source, alpha, simultaneous, caption)
+        shown = _exponentiated(source) if exponentiate else source
+        return estimate_table(shown, alpha, simultaneous, caption)
     if not isinstance(source, Mapping):
         source = {
             f"({n})": fit
@@ -130,6 +147,14 @@ def table(
     }
     notes = dict.fromkeys(note for fit in source.values() for note in fit.model.family.notes)
     return side_by_side(models, alpha, caption, list(notes))
+
+
+def _exponentiated(estimate: Estimate) -> Estimate:
+    quantity = estimate._quantity
+    if quantity.scale != IDENTITY:
+        raise SSANOVAError(f"The {estimate.label} is not a logarithm, so do not exponentiate it.")
+    shown = replace(quantity, label=f"exp({quantity.label})", scale=EXPONENTIAL)
+    return replace(estimate, _quantity=shown)
 
 
 def _totals(fit: SSANOVAResults) -> dict[str, float]:

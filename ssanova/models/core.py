@@ -67,8 +67,12 @@ class CoreResults(Immutable):
 
     @cached_property
     def _statistics(self) -> Statistics:
+        given = self.model._options.by_row.get("var_weights")
+        weights = given if isinstance(given, str | None) else ""
         with working("Summarising"):
-            return compute_statistics(self.model._binding, self._fit, self._tuning, self._warning)
+            return compute_statistics(
+                self.model._binding, self._fit, self._tuning, self._warning, weights
+            )
 
     @cached_property
     def _posterior(self) -> Posterior:
@@ -124,6 +128,11 @@ class CoreResults(Immutable):
         return sum(self._statistics.edf.values())
 
     @property
+    def _counted_edf(self) -> float:
+        """What AIC and BIC charge for, an estimated autocorrelation included."""
+        return self._total_edf + bool(self._statistics.rho_error)
+
+    @property
     def df_model(self) -> float:
         """The effective degrees of freedom, without intercepts and the family's own parameters."""
         return self._total_edf - self._statistics.constants
@@ -146,12 +155,12 @@ class CoreResults(Immutable):
     @property
     def aic(self) -> float:
         """Akaike's criterion, counting effective degrees of freedom."""
-        return -2 * self.llf + 2 * self._total_edf
+        return -2 * self.llf + 2 * self._counted_edf
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, counting effective degrees of freedom."""
-        return -2 * self.llf + float(np.log(self.nobs)) * self._total_edf
+        return -2 * self.llf + float(np.log(self.nobs)) * self._counted_edf
 
     # Terms
 

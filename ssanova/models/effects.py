@@ -131,8 +131,11 @@ def effect(
 
 
 def _averaged(predictor: Predictor, target: Target, grid: Grid) -> Estimate:
-    points = predictor.covariates.model._binding.points
+    binding = predictor.covariates.model._binding
+    points = binding.points
     frequency = np.ones(len(points.index)) if points.frequency is None else points.frequency
+    if predictor.family.has_trials:
+        frequency = frequency * np.resize(binding.problem.precision, len(frequency))
     columns, units = (
         {name: points.columns[name] for name in names}
         for names in (predictor.columns, predictor.family.columns)

@@ -72,7 +72,8 @@ class Functionals(CheckedKeywords, ABC):
         terms : str or sequence of str, optional
             Sum only these: labels of terms or subspaces, "Intercept" and ``offset(...)``.
         var_weights : str, array or float, optional
-            The new rows' variance weights or trials, for intervals of new observations.
+            The new rows' variance weights or trials, for intervals of new observations. The
+            default is the column that the model named.
         random : bool
             Include the random effects of fitted levels, where the table has their column.
 
@@ -227,9 +228,10 @@ class PredictiveResults(CoreResults, Functionals):
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(
-            self._posterior, self.model.family, self._covariates, self.scale, self._band_root
-        )
+        known = self._statistics
+        variances = {label: known.scale / value for label, value in known.smoothing.items()}
+        parts = self._posterior, self.model.family, self._covariates
+        return Predictor(*parts, known.scale, self._band_root, variances, known.var_weights)
 
     @cached_property
     def prior(self) -> Prior:
@@ -238,5 +240,4 @@ class PredictiveResults(CoreResults, Functionals):
         It has `component`, `effect` and the other estimates, whose ``draws`` are sample paths. The
         unpenalised part has a flat prior, and stays at its estimate.
         """
-        variances = {label: self.scale / value for label, value in self.smoothing.items()}
-        return Prior(self._predictor, build_prior(self._posterior, variances))
+        return Prior(self._predictor, build_prior(self._posterior, self._predictor.variances))

@@ -1,6 +1,6 @@
 """Evaluate a fit on a grid, given the names of its terms and quantities."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ from ssanova.inference.predictive import predictive_quantile
 from ssanova.models.covariates import Covariates
 from ssanova.models.grids import Grid, backdrop
 from ssanova.models.labels import as_list, match_label, names_in
+from ssanova.models.newcomers import newcomers_variance
 from ssanova.report.estimate import Computed, Estimate
 
 
@@ -59,14 +60,26 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictor:
-    """A posterior, with what is needed to read new covariates and to name the results."""
+    """A posterior, with what is needed to read new covariates and to name the results.
+
+    Attributes
+    ----------
+    variances : mapping
+        The prior variance of each penalised subspace's coefficients.
+    var_weights : str or None
+        As in `Statistics`.
+    given : container of str
+        The grouping columns whose random effects are included.
+    """
 
     posterior: Posterior
     family: Family
     covariates: Covariates
     scale: float
     band_root: Callable[[], Floats]
-    given: Container[str] = ()  # the grouping columns whose random effects are included
+    variances: Mapping[str, float] = frozendict()
+    var_weights: str | None = None
+    given: Container[str] = ()
 
     @cached_property
     def whole(self) -> Components:
@@ -166,8 +179,13 @@ class Predictor:
         """Return the variance weight of each of `count` rows, which by default are the fitted."""
         if var_weights is None and new is None:
             return self.covariates.model._problem.precision
-        if var_weights is None and self.family.has_trials:
-            raise SSANOVAError("Give each new row's number of trials as var_weights=.")
+        if var_weights is None and self.var_weights and self.var_weights in Table(new):
+            var_weights = self.var_weights
+        if var_weights is None and (self.family.has_trials or self.var_weights is not None):
+            what = "number of trials" if self.family.has_trials else "variance weight"
+            raise SSANOVAError(
+                f"Give each new row's {what} as var_weights=, to get_prediction or simulate."
+            )
         if var_weights is None or isinstance(var_weights, int | float):
             weights = np.full(count, 1.0 if var_weights is None else var_weights)
         elif new is None:
@@ -253,16 +271,17 @@ class Predictor:
     def _predictive(self, grid: Grid, new: Any, var_weights: Any, alpha: float) -> Floats:
         (eta, errors), _, complete = self.functions(grid, errors=True)
         precision = self.precision(new, var_weights, len(complete))[complete]
-        limits = np.full((2, len(complete)), np.nan)
+        between = newcomers_variance(self, grid, new)[complete]
+        variances, limits = errors[0] ** 2 + between, np.full((2, len(complete)), np.nan)
         if self.family.quadratic:
-            spread = np.sqrt(errors[0] ** 2 + self.scale / precision)
+            spread = np.sqrt(variances + self.scale / precision)
             reach = critical_value(alpha, self.posterior.df) * spread
             limits[:, complete] = eta[0] - reach, eta[0] + reach
         else:
             known = ~np.isnan(eta[0])
-            inputs = self.family, eta[:, known], errors[0, known], precision[known], self.scale
-            rows = np.flatnonzero(complete)[known]
-            limits[:, rows] = [
-                predictive_quantile(*inputs, level) for level in (alpha / 2, 1 - alpha / 2)
+            inputs = self.family, eta[:, known], np.sqrt(variances[known]), precision[known]
+            limits[:, np.flatnonzero(complete)[known]] = [
+                predictive_quantile(*inputs, self.scale, level, wide=bool(between.any()))
+                for level in (alpha / 2, 1 - alpha / 2)
             ]
         return limits

@@ -8,7 +8,7 @@ from ssanova.design.regions import Regions
 from ssanova.design.sample import Sample, Tally, read_sample
 from ssanova.design.specification import label_columns
 from ssanova.design.variables import Columns, columns_read_by, evaluate_where_present
-from ssanova.errors import FormulaError, SSANOVAError, unknown
+from ssanova.errors import DataError, FormulaError, SSANOVAError, unknown
 from ssanova.families import Family, Response
 from ssanova.formula.expressions import Expression
 from ssanova.formula.parser import Formula, parse_formula
@@ -49,6 +49,8 @@ def parse(formula: str, table: Table, options: Options) -> Formulas:
         raise FormulaError(f"The formula {formula!r} needs a response, as in 'y ~ s(x)'.")
     if len(set(main.responses)) < len(main.responses):
         raise FormulaError(f"The formula {formula!r} names a response twice.")
+    for name in (each for each in main.excluded if each not in table):
+        raise DataError(table.explain_absent(name))
     if family.needs_intercept and () not in main.terms:
         main = replace(main, terms=((), *main.terms))
     if family.symmetric and main.offsets:

@@ -233,6 +233,8 @@ class SSANOVAResults(RowResults):
         residuals = self._rows.quantile_residuals(
             np.random.default_rng(check_whole("seed", seed)), self.scale
         )
+        # Fitted effects take up some of the noise: with many levels, much of it.
+        residuals /= np.sqrt(max(1 - self.df_model / self.nobs / len(residuals), 0.05))
         lagged = (
             self.autocorrelation(time, series) if time or self.model._options.correlation else None
         )

@@ -13,6 +13,7 @@ from ssanova.fitting.serial import SerialProblem
 from ssanova.frame.table import Table
 from ssanova.inference.rows import FittedRows
 from ssanova.models.grids import Grid
+from ssanova.models.newcomers import draw_newcomers
 from ssanova.models.predictor import Predictor
 lazy from ssanova.models.results import SSANOVAResults
 
@@ -27,7 +28,8 @@ def simulate(fit: SSANOVAResults, new: Any, var_weights: Any, seed: int) -> Any:
         predictor = fit._predictor.for_rows(new)
         grid = predictor.rows(new, predictor.whole)
         precision, index = predictor.precision(new, var_weights, len(grid.index)), grid.index
-        rows, complete = _new_rows(predictor, grid, precision)
+        effects = draw_newcomers(predictor, grid, new, rng)
+        rows, complete = _new_rows(predictor, grid, precision, effects)
         if correlation := fit.model._options.correlation:
             timeline = correlation.timeline_of(Table(new), complete, fit._statistics.step)
             rows = replace(
@@ -38,12 +40,13 @@ def simulate(fit: SSANOVAResults, new: Any, var_weights: Any, seed: int) -> Any:
     return drawn.iloc[:, 0] if drawn.shape[1] == 1 else drawn
 
 
-def _new_rows(predictor: Predictor, grid: Grid, precision: Floats) -> tuple[FittedRows, Mask]:
+def _new_rows(
+    predictor: Predictor, grid: Grid, precision: Floats, effects: Floats
+) -> tuple[FittedRows, Mask]:
     (functions,), encoded, complete = predictor.functions(grid)
     if not complete.any() or np.isnan(functions).any():
         raise DataError("Some of the new rows must be complete, and none in an empty cell.")
     family, ones = predictor.family, np.ones(functions.shape[1])
     batches = family.arrange(len(ones), {k: v[complete] for k, v in grid.units.items()}, encoded)
-    return FittedRows(
-        Problem(family, (), encoded, ones, precision[complete], ones, batches), functions
-    ), complete
+    problem = Problem(family, (), encoded, ones, precision[complete], ones, batches)
+    return FittedRows(problem, functions + effects[:, complete]), complete

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from ssanova.fitting.omitted import is_refined, omitted_edf
 from ssanova.fitting.problem import Tuning, on
 from ssanova.fitting.serial import SerialProblem
 from ssanova.inference.rows import FittedRows
+from ssanova.inference.significance import FEWEST_CLUSTERS
 from ssanova.inference.variances import variance_components
 from ssanova.models.binding import Binding
+
+_DISPERSED = 1.5
 
 
 @archived
@@ -40,6 +44,8 @@ class Statistics:
         What the family says about the response.
     notes : list of str
         What the summary says about the rows and the course of the fit.
+    var_weights : str or None
+        If there were variance weights, the name of their column; empty if they were an array.
     """
 
     criterion: float
@@ -61,9 +67,12 @@ class Statistics:
     variances: dict[str, tuple[float, float]]
     facts: dict[str, Any]
     notes: list[str]
+    var_weights: str | None = None
 
 
-def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str) -> Statistics:
+def compute_statistics(
+    binding: Binding, fit: Fit, tuning: Tuning, warning: str, var_weights: str | None
+) -> Statistics:
     """Measure a fit on its rows."""
     problem, solution = fit.problem, fit.solution
     layout = solution.layout
@@ -78,6 +87,7 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
     deviance, scale, llf = _likelihood(fit, tuning.scale, spare)
     exact = fit.exact and tuning.scale is None
     labels = [placed.label for placed in layout.penalised]
+    dispersed = _overdispersion(binding, fit, deviance, spare) if scale == 1 else ""
     return Statistics(
         criterion=fit.criterion,
         converged=fit.status is Status.CONVERGED,
@@ -98,17 +108,33 @@ def compute_statistics(binding: Binding, fit: Fit, tuning: Tuning, warning: str)
         rho_error=fit.rho_error,
         variances=variance_components(fit, scale, tuning.scale is not None),
         facts=binding.facts,
-        notes=[note for note in (warning, *_notes(binding, fit, exact)) if note],
+        notes=[note for note in (warning, dispersed, *_notes(binding, fit, exact)) if note],
+        var_weights=var_weights,
+    )
+
+
+def _total(fit: Fit, work: Callable[[FittedRows], Any]) -> Any:
+    return fit.problem.total(lambda part: work(FittedRows(part, on(fit.residuals.functions, part))))
+
+
+def _overdispersion(binding: Binding, fit: Fit, deviance: float, spare: float) -> str:
+    """Say so if both the deviance and Pearson's statistic are far too large for the family."""
+    family, sample = fit.problem.family, binding.sample
+    bar = max(_DISPERSED * spare, spare + 4 * (2 * spare) ** 0.5)
+    robust = sample.clusters is not None or "sampling_weights" in sample.weights
+    if robust or not family.wider or deviance < bar:
+        return ""
+    if (pearson := _total(fit, FittedRows.pearson)) < bar:
+        return ""
+    return (
+        f"The responses vary {pearson / spare:.3g} times as much as the family allows, so the "
+        f"intervals are too narrow and the p-values too small. Use {family.wider}."
     )
 
 
 def _likelihood(fit: Fit, known: float | None, spare: float) -> tuple[float, float, float]:
     """Return the deviance, the dispersion and the log-likelihood, in as few passes as may be."""
-    problem, functions = fit.problem, fit.residuals.functions
-
-    def total[Sums](work: Callable[[FittedRows], Sums]) -> Sums:
-        return problem.total(lambda part: work(FittedRows(part, on(functions, part))))
-
+    problem, total = fit.problem, partial(_total, fit)
     if problem.family.quadratic:
         deviance = fit.residuals.deviance
         # As in statsmodels, a Gaussian likelihood is taken at its maximum over the variance.
@@ -136,6 +162,11 @@ def _notes(binding: Binding, fit: Fit, exact: bool) -> list[str]:
     if sample.clusters is not None:
         count = len(np.unique(sample.clusters.codes))
         notes.append(f"Intervals and tests allow for dependence within each of {count:,} clusters.")
+        if count < FEWEST_CLUSTERS:
+            notes.append(
+                "So few clusters give unreliable intervals, and no test of a smooth. "
+                "Give them fixed or random effects."
+            )
     if "sampling_weights" in sample.weights:
         notes.append(
             "Intervals and tests allow for the sampling weights. The deviance, likelihood, AIC and "

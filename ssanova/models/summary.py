@@ -87,6 +87,8 @@ def _notes(fit: SSANOVAResults) -> Iterator[str]:
             f"{'data' if model.measure == 'data' else 'domain'}; "
             "difference() gives the gap along the curve."
         )
+    if any(term.groups and len(term.marginals) > 1 for term in terms):
+        yield "Random intercepts, slopes and curves are independent, with their covariates centred."
     if over := model._options.over:
         yield f"Each row is an average over a region of {' and '.join(over.variables)}."
     if basis := fit._tuning.basis:

@@ -1,7 +1,7 @@
 """Draw a classifier's decisions, and how it was tuned."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -107,3 +107,14 @@ def draw_breakpoints(table: pd.DataFrame, chosen: float, ax: Any) -> Any:
         each.legend(**_LEGEND)
         mark_penalty(chosen, each)
     return each.figure
+
+
+def draw_leads(leads: Floats, classes: Indices, labels: Sequence[str], ax: Axes) -> None:
+    """Draw by how much each row's own class leads the others; below 0 it is misclassified."""
+    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(leads))
+    for j, marker in zip(range(len(labels)), cycle(MARKERS)):
+        own = classes == j
+        ax.plot(leads[own], j + jitter[own], marker, markersize=2.5, color=f"C{j}", alpha=0.7)
+    ax.axvline(0, **GUIDE)
+    ax.set_yticks(range(len(labels)), [literal(label) for label in labels])
+    ax.set(xlabel="lead of the true class, in the fitted rows", ylabel="true class")

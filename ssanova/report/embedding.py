@@ -35,7 +35,14 @@ def _objects(points: pd.DataFrame, classes: pd.Series | None, ax: Axes) -> None:
     if classes is not None:
         ax.legend(frameon=False, fontsize="small")
     for label, *place in points.itertuples() if len(points) <= _MOST_NAMED else ():
-        offset: dict[str, Any] = {"xytext": (3, 2), "textcoords": "offset points"}
-        ax.annotate(literal(show(label)), (place[0], place[1]), fontsize="x-small", **offset)
+        side = -1 if place[0] > 0 else 1  # towards the middle, so that it stays inside
+        ax.annotate(
+            literal(show(label)),
+            (place[0], place[1]),
+            (3 * side, 2),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+            fontsize="x-small",
+        )
     ax.set(xlabel="z1", ylabel="z2")
     ax.set_aspect("equal", adjustable="datalim")

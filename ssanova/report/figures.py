@@ -73,10 +73,11 @@ def _ratio_axis(ax: Axes) -> None:
 
 
 class _RatioLocator(LogLocator):
-    """Ticks at 1, 2 and 5, unless the axis spans so many powers of ten that they would crowd."""
+    """Ticks at 1, 2 and 5, with more on a short axis and fewer on a very long one."""
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
-        steps = (1, 2, 5) if vmax < 1e4 * vmin else (1,)
+        usual = (1, 2, 5) if vmax < 1e4 * vmin else (1,)
+        steps = (1, 1.5, 2, 3, 5, 7) if vmax < 10 * vmin else usual
         return LogLocator(subs=steps, numticks=12).tick_values(vmin, vmax)
 
 

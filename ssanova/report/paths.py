@@ -11,31 +11,43 @@ from matplotlib.collections import LineCollection
 from ssanova.report.canvas import DASHES, GUIDE, axes_for, literal
 
 _MOST_NAMED = 10
+_MOST_REACH = 4  # times the largest size at the chosen penalty
 _HELD_OUT = {"cv": "held-out loss", "cv1se": "held-out loss"}
 
 
 def draw_path(
-    sizes: pd.DataFrame, label: str, tuning: pd.DataFrame, method: str, chosen: float, ax: Any
+    sizes: pd.DataFrame,
+    dropped: pd.Index,
+    label: str,
+    tuning: pd.DataFrame,
+    method: str,
+    chosen: float,
+    ax: Any,
 ) -> Any:
-    """Draw each column of `sizes` against the penalty, and the criterion; return the figure."""
+    """Draw each column of `sizes` against the penalty, and the criterion; return the figure.
+
+    Those `dropped` by a later step are grey, like those that are zero at the chosen penalty.
+    """
     scored = bool(np.isfinite(tuning.criterion).any())
     axes = axes_for(1 + scored, ax)
     if ax is None:
         axes[0].figure.set_size_inches(5.8 + 4.4 * scored, 3.9)
-    _draw_sizes(sizes, chosen, axes[0])
+    _draw_sizes(sizes, dropped, chosen, axes[0])
     axes[0].set_ylabel(label)
     if scored:
         draw_risk(tuning, method, axes[1])
     for each in axes:
         mark_penalty(chosen, each)
+        each.set_xlim(axes[0].get_xlim())
     return axes[0].figure
 
 
-def _draw_sizes(sizes: pd.DataFrame, chosen: float, ax: Axes) -> None:
+def _draw_sizes(sizes: pd.DataFrame, dropped: pd.Index, chosen: float, ax: Axes) -> None:
     """Name the columns that are largest at the chosen penalty, and leave the rest grey."""
     sizes = sizes.loc[:, sizes.any()]
     at_choice = sizes.iloc[np.abs(sizes.index - chosen).argmin()].abs()
-    named = at_choice[at_choice > 0].sort_values(ascending=False).index[:_MOST_NAMED]
+    kept = (at_choice > 0) & ~at_choice.index.isin(dropped)
+    named = at_choice[kept].sort_values(ascending=False).index[:_MOST_NAMED]
     penalties = sizes.index.to_numpy()
     rest = sizes.drop(columns=named).to_numpy().T
     lines = [np.column_stack([penalties, each]) for each in rest]
@@ -45,8 +57,10 @@ def _draw_sizes(sizes: pd.DataFrame, chosen: float, ax: Axes) -> None:
         ax.plot(penalties, sizes[name], linestyle=dash)[0]
         for name, dash in zip(named, cycle(DASHES[:4]))
     ]
+    if reach := _MOST_REACH * at_choice.to_numpy().max(initial=0):  # a tail may run away
+        ax.set_ylim(*np.clip(ax.get_ylim(), -reach, reach))
     if handles:
-        names = [literal(f" {name}") for name in named]
+        names = [literal(f" {name}".replace("`", "")) for name in named]
         place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
         ax.legend(handles, names, frameon=False, fontsize="small", **place)
 

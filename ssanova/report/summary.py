@@ -34,6 +34,8 @@ def _two_places(value: float) -> str:
 
 _FORMATS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(("P>|z|", "P>|t|", "pvalue", "nonlinear_pvalue"), pvalue_text),
+    **dict.fromkeys(("qvalue", "nonlinear_qvalue"), pvalue_text),
+    "nobs": "{:,.10g}".format,
     **dict.fromkeys(("z", "t", "edf", "statistic", "llf", "aic", "delta_aic", "bic"), _two_places),
 }
 _HEADINGS = {
@@ -43,6 +45,8 @@ _HEADINGS = {
     "ci_upper": "upper",
     "pvalue": "p-value",
     "nonlinear_pvalue": "non-linear p",
+    "qvalue": "q-value",
+    "nonlinear_qvalue": "non-linear q",
 }
 
 

@@ -1,6 +1,8 @@
 """The coefficients of slopes and of indicators, by name and in the user's units."""
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
+from math import prod
 from typing import cast
 
 import numpy as np
@@ -38,7 +40,10 @@ def user_units(term: TermDesign) -> Floats:
 
 def column_names(term: TermDesign) -> list[str]:
     """Name the columns of a parametric term."""
+    return [":".join(each) for each in _factor_names(term)]
 
+
+def _factor_names(term: TermDesign) -> list[tuple[str, ...]]:
     def of(marginal: Marginal) -> list[str]:
         if isinstance(marginal, Linear) or omitted_level(cast(Levels, marginal), term.term):
             return cast(Linear, marginal).coefficient_names
@@ -46,7 +51,32 @@ def column_names(term: TermDesign) -> list[str]:
 
     names = [of(marginal) for marginal in term.term.marginals]
     parts = ([own[i - 1] for i in at] for own, at in zip(names, term.index.tolist(), strict=True))
-    return [":".join(each) for each in zip(*parts, strict=True)]
+    return list(zip(*parts, strict=True))
+
+
+def _multiplied_out(
+    terms: Sequence[TermDesign], labels: list[str], rows: Floats
+) -> tuple[list[str], Floats]:
+    """Expand each product of centred numbers, which adds to the lower orders within it."""
+    products = [
+        t for t in terms if t.bases[1:] and any(isinstance(b, LinearBasis) for b in t.bases)
+    ]
+    if not products:
+        return labels, rows
+    given = dict(zip(labels, rows, strict=True))
+    spelt = {frozenset(each): ":".join(each) for term in terms for each in _factor_names(term)}
+    totals, spelt[frozenset()] = dict(given), INTERCEPT
+    for term in products:
+        for names, index in zip(_factor_names(term), term.index.T.tolist(), strict=True):
+            factors = zip(names, term.bases, index, strict=True)
+            centres = {n: b.centre[i - 1] for n, b, i in factors if isinstance(b, LinearBasis)}
+            subsets = [*combinations(centres, size + 1) for size in range(len(centres))]
+            for constant in subsets if given[":".join(names)].any() else ():
+                rest = [name for name in names if name not in constant]
+                label = spelt.setdefault(frozenset(rest), ":".join(rest))
+                change = given[":".join(names)] * prod(-centres[name] for name in constant)
+                totals[label] = totals.get(label, 0) + change
+    return list(totals), np.array(list(totals.values()))
 
 
 def by_function(columns: Columns, loss: Loss, steps: Sequence[Step]) -> tuple[Floats, Floats]:
@@ -59,20 +89,26 @@ def by_function(columns: Columns, loss: Loss, steps: Sequence[Step]) -> tuple[Fl
 
 
 def coefficient_table(
-    columns: Columns, loss: Loss, steps: Sequence[Step], name: Naming
+    columns: Columns, loss: Loss, steps: Sequence[Step], name: Naming, centred: bool
 ) -> tuple[pd.DataFrame, dict[str, float]]:
-    """Return each step's parameters, and the standard deviation of each one's column."""
+    """Return each step's parameters, and the standard deviation of each one's column.
+
+    If `centred`, the numbers in a product count from their means, as they do in the penalty.
+    """
     family, (intercepts, features) = loss.problem.family, by_function(columns, loss, steps)
     labels, rows, spreads = [INTERCEPT], [intercepts[None]], [np.zeros(1)]
     scaled = columns.spreads(loss.shares) / np.maximum(columns.lift.diagonal(), 1e-300)
-    for term in (each for each in columns.design.terms if each.term.parametric):
+    terms = [each for each in columns.design.terms if each.term.parametric]
+    for term in terms:
         units, (basis, *others) = user_units(term), term.bases
         labels += name(term)
         rows.append(features[term.columns] * units[:, None, None])
         spreads.append(np.nan_to_num(scaled[term.columns], posinf=0) / units)
-        if isinstance(basis, LinearBasis) and not others:  # in a product, numbers stay centred
+        if isinstance(basis, LinearBasis) and not others:
             intercepts -= np.tensordot(basis.centre[term.index[0] - 1], rows[-1], 1)
     stacked = np.concatenate(rows)
+    if not centred:
+        labels, stacked = _multiplied_out(terms, labels, stacked)
     names = list[str]()
     pieces = []
     sizes = dict[str, float]()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from math import ceil
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +23,7 @@ from ssanova.kernels.categorical import Levels
 MOST_NUMBERS = 250_000_000
 
 _PACE = 4.0  # gives a curve 13 features to start with
+_FREE_SHARE = 0.38  # of those: 5
 MOST_STRETCH = 32
 _BLOCK_ROWS = 8192
 _MOST_VALUES = 2_000_000  # of a component along the path, formed at once
@@ -30,12 +32,18 @@ _VISIBLE = 0.02  # degrees of freedom of a subspace's last features, beyond whic
 Omission = Callable[[Levels], str | None]
 
 
-def term_design(term: Term, stretch: int = 1, omitted: Omission | None = None) -> TermDesign:
+def term_design(
+    term: Term, stretch: int = 1, omitted: Omission | None = None, free: bool = False
+) -> TermDesign:
     """Return a term's features, of which a truncated subspace has `stretch` times the usual.
 
-    With `omitted`, a factor's features are the indicators of all levels but the one it names.
+    With `omitted`, a factor's features are the indicators of all levels but the one it names. A
+    term that is `free` of the penalty has fewer, since only their number keeps it smooth.
     """
     sizes, ranks = starting_size(term, _PACE * stretch)
+    for subspace in term.subspaces if free else ():
+        if any(part.truncated for part in subspace.parts):
+            ranks[subspace.label] = ceil(_FREE_SHARE * ranks[subspace.label])
     bases = [m.basis(size) for m, size in zip(term.marginals, sizes, strict=True)]
     factors = {k: m for k, m in enumerate(term.marginals) if isinstance(m, Levels)}
     if not (omitted and factors) or term.groups:

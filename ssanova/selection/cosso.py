@@ -10,7 +10,7 @@ from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Path, Rescaled
 from ssanova.fitting.sparse.proximal import ProximalPath
-from ssanova.selection.columns import Columns, check_terms, starting_count, term_design
+from ssanova.selection.columns import Columns, check_terms, starting_count
 from ssanova.selection.condensing import linearised
 from ssanova.selection.onestep import OneStepPath
 from ssanova.selection.pilot import Pilot
@@ -74,7 +74,7 @@ class COSSO(Selector):
         algorithm : {"exact", "one-step"}
             Solve the problem, or take the published single update from a smoothing spline.
         term_weights : mapping, optional
-            Multiplies the penalty of these terms. A term of weight 0 is always kept, unsmoothed.
+            Multiplies the penalty of these terms. A term of weight 0 is always kept.
         folds, seed : int
             For cross-validation.
         progress : "auto" or bool
@@ -100,7 +100,7 @@ class COSSO(Selector):
     def _columns(self, plan: Plan) -> Columns:
         if not self._can_condense(starting_count(self._terms), plan):
             check_terms(self._terms, self._problem.rows)
-        designs = [term_design(term, plan.stretch.get(term.label, 1)) for term in self._terms]
+        designs = [plan.design(term) for term in self._terms]
         streams = self._can_condense(sum(each.columns.stop for each in designs), plan)
         return (StreamedColumns if streams else Columns).of(designs, self._loss)
 

@@ -6,9 +6,25 @@ from ssanova.arrays import Floats
 from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Mapped, Step
-from ssanova.fitting.sparse.proximal import EXACT, ProximalPath
+from ssanova.fitting.sparse.proximal import ProximalPath
 from ssanova.selection.columns import Columns
 from ssanova.selection.onestep import tuned_ridge
+
+_LEAST_DEVIANCE = 3  # for each column
+
+
+def _unpenalised(loss: Loss, matrix: Matrix) -> ProximalPath:
+    return ProximalPath(loss, matrix.weighted(np.where(np.isfinite(matrix.weights), 0, np.inf)))
+
+
+def nearly_separates(loss: Loss, matrix: Matrix) -> bool:
+    """Tell whether an unpenalised fit is so close that its size would be a matter of chance."""
+    if not loss.problem.family.bounded:
+        return False
+    fit = _unpenalised(loss, matrix).at(1.0)
+    binary = not loss.problem.family.has_trials
+    close = binary and fit.deviance * loss.total < _LEAST_DEVIANCE * matrix.size
+    return bool(close or fit.separated or not fit.converged)
 
 
 class GarrotePath(Mapped):
@@ -19,7 +35,7 @@ class GarrotePath(Mapped):
     ) -> None:
         usable = np.where(np.isfinite(matrix.weights), 1.0, np.inf)
         if not ridged:
-            path = ProximalPath(loss, matrix.weighted(usable - 1), EXACT)
+            path = _unpenalised(loss, matrix)
             self._pilot = path.at(1.0)
             self._edf = path.influence(self._pilot)
         if ridged or self._pilot.separated:

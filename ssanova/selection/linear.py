@@ -14,8 +14,8 @@ from ssanova.fitting.sparse.proximal import ProximalPath
 from ssanova.fitting.sparse.ridge import ridge_path
 from ssanova.models.binding import Manner
 from ssanova.selection.coefficients import Naming, column_names, omitted_level, user_units
-from ssanova.selection.columns import Columns, check_terms, term_design
-from ssanova.selection.garrote import GarrotePath
+from ssanova.selection.columns import Columns, check_terms
+from ssanova.selection.garrote import GarrotePath, nearly_separates
 from ssanova.selection.results import LinearResults
 from ssanova.selection.selector import Choice, Plan, Selector, weighted_matrix, without_twins
 from ssanova.selection.tuning import Tuner
@@ -61,10 +61,7 @@ class _Linear(Selector):
 
     def _columns(self, plan: Plan) -> Columns:
         check_terms(self._terms, self._problem.rows)
-        designs = (
-            term_design(term, plan.stretch.get(term.label, 1), partial(omitted_level, term=term))
-            for term in self._terms
-        )
+        designs = (plan.design(term, partial(omitted_level, term=term)) for term in self._terms)
         columns = Columns.of(designs, self._loss)
         spreads = columns.subspace_spreads(self._loss.shares)
         for term in () if self.standardize else columns.design.terms:
@@ -171,7 +168,7 @@ class Garrote(_Linear):
     """The nonnegative garrote (Breiman 1995): a pilot fit, with each term scaled by some c >= 0.
 
     It minimises ``deviance / 2n + penalty * sum(c)``. The pilot is the unpenalised fit, or a tuned
-    ridge if there are smooth terms or too many columns for that.
+    ridge if there are smooth terms, too many columns, or classes that they all but separate.
 
     Parameters
     ----------
@@ -189,7 +186,7 @@ class Garrote(_Linear):
             )
         matrix, twins = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
         smooth = not all(term.parametric for term in self._terms)
-        ridged = smooth or matrix.size > 0.7 * loss.observations
+        ridged = smooth or matrix.size > 0.7 * loss.observations or nearly_separates(loss, matrix)
 
         def make(loss: Loss, tolerance: float) -> Path:
             return GarrotePath(loss, matrix, columns, ridged, tolerance)

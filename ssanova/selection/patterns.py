@@ -230,9 +230,10 @@ class PatternSearch(Selector):
         risky = [
             f"{_name(factor)} = {factor.levels[level]}"
             for factor, level in zip(self._inputs, self._risky, strict=True)
-            if factor in used and factor.levels[level] not in ("1", "True")
+            if factor in used
         ]
-        return [f"The risky levels are {', '.join(risky)}."] * bool(risky)
+        obvious = all(each.endswith((" = 1", " = True")) for each in risky)
+        return [] if obvious else [f"The risky levels are {', '.join(risky)}."]
 
 
 def _name(factor: Any) -> str:

@@ -16,7 +16,7 @@ from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.proximal import ProximalPath
 from ssanova.kernels.cloud import Spread
-from ssanova.selection.columns import Columns, check_size, check_terms, term_design
+from ssanova.selection.columns import Columns, check_size, check_terms
 from ssanova.selection.results import TermResults
 from ssanova.selection.selector import Choice, Plan, Selector, weighted_matrix, without_twins
 from ssanova.selection.threshold import Threshold
@@ -87,10 +87,13 @@ class BasisPursuit(Selector):
         check_size(
             count * sum(s.penalised for t in self._terms for s in t.subspaces), len(loss.shares)
         )
-        features = Columns.of((term_design(t, _STRETCH, lambda _: None) for t in self._terms), loss)
+        stretch = {label: _STRETCH for label in self._labels if not plan.is_free(label)}
+        designs = (replace(plan, stretch=stretch).design(t, lambda _: None) for t in self._terms)
+        features = Columns.of(designs, loss)
         maps, sizes = [np.zeros((0, 0))], list[int]()
         for term in features.design.terms:
-            rows = _spread_rows(term, self._problem, count)
+            free = plan.is_free(term.term.label)
+            rows = None if free else _spread_rows(term, self._problem, count)
             own = [_section_map(features, block, rows, loss.shares) for block in term.blocks]
             maps = maps + own
             sizes = [*sizes, sum(each.shape[1] for each in own)]
@@ -171,13 +174,14 @@ def _spread_rows(term: TermDesign, problem: Problem, count: int) -> Indices:
     return rows if len(rows) <= count else rows[spread.first(count)]
 
 
-def _section_map(features: Columns, block: Block, rows: Indices, shares: Floats) -> Floats:
+def _section_map(features: Columns, block: Block, rows: Indices | None, shares: Floats) -> Floats:
     """Return a subspace's columns in its features, with a mean square of about 1.
 
-    The representer of a row is the sum of the features, each times its value there.
+    The representer of a row is the sum of the features, each times its value there. Without
+    `rows`, the columns are the features themselves.
     """
     values = features.values[block.columns]
-    if not _is_smooth(block):
+    if rows is None or not _is_smooth(block):
         spreads = np.sqrt(values**2 @ shares)
         return np.diag(1 / np.where(spreads > 1e-10, spreads, 1))
     sections = values[:, rows] + features.means[block.columns, None]

@@ -54,9 +54,10 @@ def record(model: Selector, choice: Choice, plan: Plan, naming: Naming | None) -
     path = pd.DataFrame(sizes[:, sized], columns=labels[sized])
     params, scales = {}, dict.fromkeys(path.columns, 1.0)
     if naming:
-        table, spreads = coefficient_table(columns, loss, [*tuned.steps, choice.final], naming)
-        path = pd.concat([table[:-1], path], axis=1)
-        params = dict(zip(table.columns.tolist(), table.iloc[-1].tolist(), strict=True))
+        table, spreads = coefficient_table(columns, loss, tuned.steps, naming, centred=True)
+        path = pd.concat([table, path], axis=1)
+        final = coefficient_table(columns, loss, [choice.final], naming, centred=False)[0]
+        params = dict(zip(final.columns.tolist(), final.iloc[0].tolist(), strict=True))
         scales |= spreads
     tuning: dict[str, Any] = {"criterion": tuned.scores} | (
         {} if tuned.errors is None else {"std_err": tuned.errors}

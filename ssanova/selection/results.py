@@ -143,7 +143,8 @@ class SelectionResults(Immutable):
         found = self._found
         sizes = self.path[list(found.scales)] * list(found.scales.values())
         label = "standardised coefficient" if found.params else "importance"
-        return draw_path(sizes, label, self.tuning, found.criterion, found.penalty, ax)
+        dropped = self.importance.index.difference(self.selected)
+        return draw_path(sizes, dropped, label, self.tuning, found.criterion, found.penalty, ax)
 
     def frequencies(self, draws: int = 100, seed: int = 0) -> pd.Series:
         """Return how often each term is selected from a random half of the data.
@@ -189,6 +190,8 @@ class TermResults(SelectionResults):
 
     def component(self, term: str, at: Any = None) -> pd.DataFrame:
         """Return a selected term over a grid, on the link scale. For intervals, `refit` first."""
+        if term in self.importance.index and term not in self.selected:
+            raise SSANOVAError(f"{term} was not selected, so its component is zero.")
         estimate = effects.component(self._predictor, term, at)
         return estimate.summary_frame().drop(columns=list(COLUMNS[1:]))
 
@@ -202,14 +205,16 @@ class LinearResults(TermResults):
 
     @property
     def params(self) -> pd.Series:
-        """The coefficients in the data's units. In a product, numbers count from their means."""
+        """The coefficients in the data's units, with products multiplied out."""
         return pd.Series(self._found.params, dtype=float)
 
     def summary(self) -> Summary:
         """Return how the model was tuned, its coefficients other than 0, and its terms."""
         used = self.params[self.params != 0].rename_axis("parameter").to_frame("coef")
         products = any(":" in label for label in self.selected)
-        notes = ["In a product, each number is measured from its mean."] * products
+        notes = [
+            "Products are selected with their numbers centred, which adds to the lower orders."
+        ] * products
         return self._summary([used, self._term_table()], notes)
 
     def refit(self, **options: Any) -> SSANOVAResults:

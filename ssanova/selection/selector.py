@@ -11,6 +11,7 @@ import pandas as pd
 
 from ssanova.archive import archived
 from ssanova.arrays import Floats
+from ssanova.design.design import TermDesign
 from ssanova.design.terms import Term
 from ssanova.errors import (
     FormulaError,
@@ -26,7 +27,7 @@ from ssanova.models.folds import deal
 from ssanova.models.model import Model
 from ssanova.models.options import read_penalty, read_term_weights
 from ssanova.selection.coefficients import Naming
-from ssanova.selection.columns import Columns
+from ssanova.selection.columns import Columns, Omission, term_design
 from ssanova.selection.condensing import CondensedLoss, can_condense, condense
 from ssanova.selection.ripples import with_ripples
 from ssanova.selection.tuning import APPROXIMATE, HELD_OUT, METHODS, Tuned, Tuner, lenient_method
@@ -54,6 +55,18 @@ class Plan:
     weights: Mapping[str, float]
     own: Mapping[str, Any]
     stretch: Mapping[str, int] = field(default_factory=dict)
+
+    def is_free(self, label: str) -> bool:
+        """Tell whether a term has no penalty."""
+        return self.weights.get(label) == 0
+
+    def allowed(self, stretch: Mapping[str, int]) -> dict[str, int]:
+        """Keep the free terms from growing, since nothing else would keep them smooth."""
+        return {label: times for label, times in stretch.items() if not self.is_free(label)}
+
+    def design(self, term: Term, omitted: Omission | None = None) -> TermDesign:
+        """Return a term's features."""
+        return term_design(term, self.stretch.get(term.label, 1), omitted, self.is_free(term.label))
 
     @property
     def holds_out(self) -> bool:
@@ -183,8 +196,9 @@ class Selector(Model, ABC):
     def _stretch(self, choice: Choice, plan: Plan) -> Mapping[str, int]:
         tuned = choice.tuned
         stretch = choice.columns.stretched(plan.stretch, tuned.chosen, tuned.influence[tuned.best])
+        stretch = plan.allowed(stretch)
         if stretch == plan.stretch and not self._is_piecewise:
-            stretch = with_ripples(stretch, choice.columns, tuned.chosen, self._loss)
+            stretch = plan.allowed(with_ripples(stretch, choice.columns, tuned.chosen, self._loss))
         # With other features than its original, a twin would pass for a different term.
         return stretch | {a: stretch[b] for a, b in choice.twins.items() if b in stretch}
 

@@ -114,7 +114,13 @@ class Tuner:
         errors, criteria = None, np.array(scores)
         if method in HELD_OUT and not fixed:
             criteria, errors, best = cross_validate(
-                self.make, self.dictionary, loss, steps, list(folds), method == "cv1se"
+                self.make,
+                self.dictionary,
+                loss,
+                steps,
+                list(folds),
+                method == "cv1se",
+                penalty is None,
             )
         else:
             best = len(steps) - 1 if fixed else int(criteria.argmin())

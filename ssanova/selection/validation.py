@@ -19,13 +19,20 @@ _STRETCH = 8  # steps that the folds take between comparisons
 _CLOSE = 1.34  # the ratio of two penalties
 _BENT = 1.25  # that of the numbers of columns in use
 _FEW_COLUMNS = 3
+_OVERWHELMING = 1e6
 _PAST = 6  # times less than the best penalty, beyond which a risk that has risen is not followed
 
 
 class _Fold:
     def __init__(
-        self, make: Callable[[Loss, float], Path], dictionary: Dictionary, loss: Loss, held: Floats
+        self,
+        make: Callable[[Loss, float], Path],
+        dictionary: Dictionary,
+        loss: Loss,
+        held: Floats,
+        from_empty: bool,
     ) -> None:
+        self._from_empty = from_empty
         self._make, self._held, self._steps = make, held, list[Step]()
         self._dictionary, self._loss, self._rows = dictionary, loss, np.flatnonzero(held)
         weights = held[self._rows] * loss.problem.precision[self._rows]
@@ -54,6 +61,10 @@ class _Fold:
         deviances = loss.deviances(eta, tiled)
         return np.fmin(deviances, 1e100).reshape(len(penalties), -1) @ self._shares / 2
 
+    def _empty(self, penalty: float) -> Step:
+        """Stand for the empty model, though on these rows that penalty may let much in."""
+        return self._path.at(_OVERWHELMING * penalty)._replace(penalty=penalty)
+
     def _follow(self, penalties: Sequence[float]) -> list[Step]:
         """Return the last step and new ones, skipping a penalty between two that are close.
 
@@ -65,7 +76,7 @@ class _Fold:
             if settled and steps[-1].penalty <= _CLOSE * following:
                 skipped.append(penalty)
                 continue
-            step = self._path.at(penalty)
+            step = self._path.at(penalty) if steps or not self._from_empty else self._empty(penalty)
             if skipped and len(step.columns) > _BENT * len(steps[-1].columns):
                 steps += map(self._path.at, skipped)
             steps, skipped = [*steps, step], []
@@ -95,14 +106,15 @@ def cross_validate(
     steps: Sequence[Step],
     held: Sequence[Floats],
     sparing: bool,
+    from_empty: bool,
 ) -> tuple[Floats, Floats, int]:
     """Return the mean held-out loss of each step, its standard error, and the best step.
 
-    If `sparing`, that is the `sparing_choice`.
+    If `sparing`, that is the `sparing_choice`. If `from_empty`, the first step keeps all out.
     Once the loss has clearly risen again the folds stop, and later steps have NaN.
     """
     pays = min(dictionary.size, 1e3) * loss.problem.rows > _PARALLEL_NUMBERS
-    folds = [_Fold(make, dictionary, loss, each) for each in held]
+    folds = [_Fold(make, dictionary, loss, each, from_empty) for each in held]
     roomy = min(dictionary.size, 1e3) * loss.problem.rows * len(folds) < _MOST_NUMBERS
     stretch = _STRETCH if roomy else len(steps)
     shares = np.array([fold.share for fold in folds])

@@ -34,7 +34,7 @@ class RankedResults(ClassifierResults):
         """Wrap a fit."""
         terms, tuning = ranking.terms, ranking.tuning
         facts = {"Candidates": len(terms), "Selected": int(terms.selected.sum()), **ranking.facts}
-        facts["Tuning"] = "CV" if len(tuning) > 1 else "fixed"
+        facts["Tuning"] = "CV1SE" if len(tuning) > 1 else "fixed"
         tables = {"path": ranking.path, "tuning": tuning}
         tables["terms"] = model._binding.with_constants(terms)
         outcome = Outcome.of(model, solution, "cv", facts, tables, {}, ranking.folds)
@@ -69,4 +69,5 @@ class RankedResults(ClassifierResults):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the path and the held-out criterion, on two axes if given. Returns the figure."""
-        return draw_path(self.path, self.model._path_label, self.tuning, "cv", self.penalty, ax)
+        dropped, label = self.importance.index.difference(self.selected), self.model._path_label
+        return draw_path(self.path, dropped, label, self.tuning, "cv", self.penalty, ax)

@@ -29,8 +29,8 @@ from ssanova.svm.path import RegularisationPath
 from ssanova.svm.strength import Validation
 from ssanova.threads import working
 lazy from ssanova.report.canvas import axes_for
-lazy from ssanova.report.classes import draw_decisions, draw_trials
-lazy from ssanova.svm.pictures import decision_picture
+lazy from ssanova.report.classes import draw_decisions, draw_leads, draw_trials
+lazy from ssanova.svm.pictures import class_leads, decision_picture
 
 
 @archive.archived
@@ -291,12 +291,20 @@ class SVMResults(ClassifierResults):
         return self._outcome.facts["Objective"]
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw `plot_decision` and the criterion, on two axes if given. Returns the figure."""
+        """Draw `plot_decision` and the criterion, on two axes if given. Returns the figure.
+
+        One slice says little about more than two covariates, so the first panel then shows how
+        clearly each row is classified.
+        """
         tuning, varied = self.tuning, bool(self._covariates.encoder.codings)
-        axes = axes_for(max(varied + (len(tuning) > 1), 1), ax)
-        if varied:
+        tuned = tuning.index.nunique() > 1
+        axes = axes_for(max(varied + tuned, 1), ax)
+        if len(self._covariates.encoder.codings) > 2 and self.model._has_data:
+            leads, classes = class_leads(self._covariates, self._expansion)
+            draw_leads(leads, classes, self.model.family.classes.texts, axes[0])
+        elif varied:
             self.plot_decision(ax=axes[0])
-        if len(tuning) > 1:
+        if tuned:
             outcome = self._outcome
             draw_trials(tuning, outcome.settings, outcome.method, outcome.penalty, axes[-1])
         return axes[0].figure

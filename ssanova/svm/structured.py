@@ -131,7 +131,7 @@ class StructuredSVM(Classifier):
             full = Alternation(roots, whole, costs, smoothing)
             penalties = _usual_penalties(full) if given is None else np.atleast_1d(given)
             steps = [Alternation(roots, whole, fitted, smoothing) for fitted, _ in parts]
-            tuning, best, held_out = _cross_validate(steps, parts, penalties)
+            tuning, best, held_out = _cross_validate(steps, parts, penalties, given is None)
             path = [full.at(value, number == best) for number, value in enumerate(penalties)]
         (theta, solution), labels = path[best], [term.label for term in self._terms]
         sizes = np.linalg.norm(roots.components(solution.coefficients), axis=1) @ self._shares
@@ -159,10 +159,12 @@ def _usual_penalties(steps: Alternation) -> Floats:
 
 
 def _cross_validate(
-    steps: Sequence[Alternation], folds: Folds, penalties: Floats
+    steps: Sequence[Alternation], folds: Folds, penalties: Floats, from_empty: bool
 ) -> tuple[pd.DataFrame, int, list[Floats]]:
     """Return the held-out losses, which penalty is best, and the folds' functions there."""
-    decisions = np.array([[each.at(value)[1].decisions for each in steps] for value in penalties])
+    # The first of the usual penalties stands for the empty model, though a fold's may lie above it.
+    tried = [1e6 * penalties[0], *penalties[1:]] if from_empty else penalties
+    decisions = np.array([[each.at(value)[1].decisions for each in steps] for value in tried])
     losses = np.array([list(map(hinges, each)) for each in decisions])
     scores = np.einsum("pfki,fki->pf", losses, [held for _, held in folds])
     tuning, best = sparing_table(scores, folds)
