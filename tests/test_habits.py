@@ -113,3 +113,32 @@ def test_a_wrapper_refuses_to_transform_its_response():
 def test_an_identifier_among_the_columns_is_named():
     with pytest.raises(ss.DataError, match=r"y ~ \. - id"):
         ss.Lasso("y ~ .", DATA[["x", "y"]].assign(id=[f"p{k}" for k in range(300)]))
+
+
+def test_counts_are_not_drawn_under_variance_weights():
+    result = fit("count ~ s(x)", DATA, "poisson", var_weights="v")
+    for call in (result.simulate, result.bootstrap):
+        with pytest.raises(ss.SSANOVAError, match="cannot follow var_weights"):
+            call()
+
+
+def test_an_array_of_weights_does_not_follow_its_model_to_other_rows():
+    result, other = fit("y ~ s(x)", DATA, var_weights=DATA.v.to_numpy()), DATA.sort_values("x")
+    with pytest.raises(ss.SSANOVAError, match="Give it again"):
+        result.update(data=other)
+    assert result.update(data=other, var_weights="v").scale == pytest.approx(result.scale)
+
+
+def test_only_nested_fits_are_tested_against_each_other():
+    larger = fit("y ~ s(x, period=1) + lin(z)", DATA)
+    assert np.isfinite(ss.compare(fit("y ~ s(x, period=1)", DATA), larger).pvalue.iloc[1])
+    for other in (
+        fit("y ~ s(x, period=2)", DATA),
+        fit("y ~ s(x, period=1)", DATA, var_weights="v"),
+    ):
+        assert ss.compare(other, larger).pvalue.isna().all()
+
+
+def test_survey_weights_given_as_counts_are_pointed_out():
+    with pytest.warns(ss.ConvergenceWarning, match="sampling_weights"):
+        fit("y ~ s(x)", DATA[:120], freq_weights=np.full(120, 20))

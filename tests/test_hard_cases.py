@@ -199,3 +199,13 @@ def test_the_distance_of_an_outlier_does_not_matter(rows):
     data = pd.DataFrame({"x": x, "y": np.sin(6 * x) + 2 * noise})
     edf = [fit("y ~ s(x)", with_outlier(data, 10.0**power)).edf.sum() for power in range(4, 9)]
     np.testing.assert_allclose(edf, edf[0], atol=0.03)
+
+
+def test_members_that_never_both_have_the_event_are_separated():
+    rng = np.random.default_rng(0)
+    pairs = pd.DataFrame(
+        {"z": rng.normal(size=200), "a": rng.integers(2, size=200), "u": range(200)}
+    )
+    rows = pairs.assign(b=rng.integers(2, size=200) * (1 - pairs.a)).melt(["u", "z"])
+    with pytest.warns(ss.SeparationWarning):
+        assert not fit("value ~ lin(z)", rows, ss.families.CorrelatedBernoulli(unit="u")).converged

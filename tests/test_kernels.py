@@ -121,6 +121,7 @@ def test_prior_is_the_semidefinite_kernel(term):
 
 
 @every_space
+@pytest.mark.filterwarnings("ignore:The fit passes through every row")
 def test_row_order_and_repeated_rows_change_nothing(term):
     data = field(250).assign(times=np.arange(250) % 2 + 1)
     weighted = fitted(term, data, freq_weights="times")

@@ -264,3 +264,23 @@ def test_a_smooth_that_is_kept_stays_smooth(name):
     fit = model.fit(term_weights={"s(u)": 0}, **options)
     assert {"s(x)", "s(u)"} <= set(fit.selected)
     assert ((fit.fittedvalues - truth) ** 2).mean() < 0.2
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+@pytest.mark.parametrize("name", ["lasso", "garrote", "median"])
+def test_a_strong_slope_on_a_long_tail_is_not_taken_for_noise(name, seed):
+    rng, (kind, _, options) = np.random.default_rng(seed), MODELS[name]
+    x, z = rng.lognormal(0, 2, 200), rng.normal(size=200)
+    data = {"x": x, "z": z, "y": x + 2 * z + rng.normal(size=200)}
+    assert kind("y ~ x + z", data).fit(**options).selected == ["x", "z"]
+
+
+@pytest.mark.parametrize("seed", [1, 3, 6])
+@pytest.mark.parametrize("kind", [ss.COSSO, ss.Garrote])
+def test_a_curve_does_not_swing_across_the_gaps_of_a_long_tail(kind, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(0, 1.5, 200)
+    data, grid = {"x": x, "y": np.log(x) + rng.normal(0, 0.5, 200)}, np.linspace(1, x.max())
+    fit = kind("y ~ s(x)", data).fit()
+    assert fit.selected
+    assert (fit.predict({"x": grid}) - np.log(grid)).abs().max() < 5

@@ -324,3 +324,10 @@ def test_refusals(options, fitting, message):
 def test_too_many_rows_are_refused():
     with pytest.raises(ss.SSANOVAError, match="the limit is 20,000 rows"):
         ss.SVM("y ~ .", wave(20_001)[0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_extreme_row_does_not_end_the_search(seed):
+    x, z = np.random.default_rng(seed).normal(size=(2, 150))
+    data = {"x": np.where(x == x.max(), 999, x), "z": z, "y": x > 0}
+    assert (ss.SVM("y ~ x + z", data).fit().fittedvalues != data["y"]).mean() < 0.05

@@ -229,6 +229,14 @@ class Family(ABC):
         """Simulate ``y``."""
         raise SSANOVAError(f"The {self.name} family does not define how to simulate.")
 
+    def check_drawable(self, precision: Floats) -> None:
+        """Refuse variance weights that no distribution of the family has."""
+        if not (self.has_scale or self.has_trials or (precision == 1).all()):
+            raise SSANOVAError(
+                f"A {self.name} response has the variance that its mean implies, so new ones "
+                "cannot follow var_weights. Use freq_weights, or an offset for exposure."
+            )
+
     def cdf(self, y: Floats, eta: Floats, precision: Floats, scale: float) -> Floats:
         """Return the distribution function, if the family `has_cdf`."""
         raise NotImplementedError

@@ -8,7 +8,7 @@ import numpy as np
 from ssanova.arrays import Mask
 from ssanova.fitting.conditioning import loses_rank
 from ssanova.fitting.passes import Passes
-from ssanova.fitting.problem import on
+from ssanova.fitting.problem import Problem, on
 from ssanova.fitting.quadratic import Quadratic
 from ssanova.fitting.search import Point, Search
 from ssanova.fitting.solution import Solution
@@ -140,9 +140,16 @@ def _runs_away(passes: Passes, point: Point) -> bool:
     before, after = (
         passes.functions(b) for b in (solution.quadratic.centre, solution.coefficients)
     )
-    resting = passes.problem.by_row(
-        lambda part: np.abs(on(after, part) - on(before, part)).max(axis=0) < 0.01
-    )
+
+    def resting_units(part: Problem) -> Mask:
+        still = np.abs(on(after, part) - on(before, part)).max(axis=0) < 0.01
+        for batch in part.batches:  # a unit's own function is kept at only one of its rows
+            whole = np.atleast_2d(batch.take(still)).all(axis=0)
+            for rows in batch.members:
+                still[rows] = whole
+        return still
+
+    resting = passes.problem.by_row(resting_units)
     return any(
         loses_rank(design, passes.problem, resting) for design in set(passes.layout.dense.designs)
     )

@@ -93,13 +93,27 @@ def _subspaces(layout: Layout) -> dict[Any, Placed]:
     }
 
 
+def _alike(one: SSANOVAResults, other: SSANOVAResults) -> bool:
+    """Tell whether two fits differ in nothing but which terms they have."""
+
+    def outline(fit: SSANOVAResults) -> tuple[Any, ...]:
+        family, offsets = fit.model.family, fit._predictor.whole.offsets
+        names = [function.name for function in family.functions]
+        return type(family), names, offsets, fit.model._options.correlation
+
+    if outline(one) != outline(other):
+        return False
+    if not all(fit.model._has_data and fit.model._problem.in_memory for fit in (one, other)):
+        return True
+    first, second = (fit.model._binding for fit in (one, other))
+    weights = [np.sort(each.problem.precision * each.problem.frequency) for each in (first, second)]
+    spelt = (second.spellings.get(label, own) == own for label, own in first.spellings.items())
+    return np.array_equal(weights[0], weights[1]) and all(spelt)
+
+
 def _nested_test(one: SSANOVAResults, other: SSANOVAResults) -> tuple[float, float]:
     small, large = sorted((one, other), key=lambda fit: len(fit._posterior.layout.blocks))
-    alike = (
-        type(small.model.family) is type(large.model.family)
-        and small._predictor.whole.offsets == large._predictor.whole.offsets
-    )
-    if not (alike and large._statistics.testable and large.model._has_data):
+    if not (_alike(small, large) and large._statistics.testable and large.model._has_data):
         return np.nan, np.nan
     inner = _subspaces(small._posterior.layout)
     outer = _subspaces(large._fit.solution.layout)

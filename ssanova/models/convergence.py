@@ -6,6 +6,8 @@ from ssanova.fitting.fit import Fit
 from ssanova.fitting.newton import Status
 from ssanova.fitting.serial import SerialProblem
 
+_FEW_ROWS = 20
+
 
 def warn_if_unfinished(fit: Fit, family: Family) -> str:
     """Issue at most one warning, and return its text for the summary."""
@@ -29,6 +31,11 @@ def warn_if_unfinished(fit: Fit, family: Family) -> str:
         isinstance(problem := fit.problem, SerialProblem) and problem.estimated and not problem.rho
     ):
         message = "rho may be negative, but is held at 0 because the times are not evenly spaced."
+    elif _interpolates_repeats(fit):
+        message = (
+            "The fit passes through every row, since freq_weights says that each was observed "
+            "again with no error. For means use var_weights, and for a survey sampling_weights."
+        )
     elif fit.stunted:
         message = (
             f"{' and '.join(fit.stunted)} reached the limit on the size of a basis, and may be "
@@ -38,6 +45,12 @@ def warn_if_unfinished(fit: Fit, family: Family) -> str:
         return ""
     warn(message, category)
     return message
+
+
+def _interpolates_repeats(fit: Fit) -> bool:
+    problem, search = fit.problem, fit.search
+    repeated = problem.observations > problem.rows > _FEW_ROWS and not search.criterion.scale
+    return bool(repeated and search.bounds.movable.any() and fit.solution.edf > 0.95 * problem.rows)
 
 
 def _culprits(fit: Fit) -> list[str]:

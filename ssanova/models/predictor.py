@@ -271,6 +271,7 @@ class Predictor:
     def _predictive(self, grid: Grid, new: Any, var_weights: Any, alpha: float) -> Floats:
         (eta, errors), _, complete = self.functions(grid, errors=True)
         precision = self.precision(new, var_weights, len(complete))[complete]
+        self.family.check_drawable(precision)
         between = newcomers_variance(self, grid, new)[complete]
         variances, limits = errors[0] ** 2 + between, np.full((2, len(complete)), np.nan)
         if self.family.quadratic:

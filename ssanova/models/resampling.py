@@ -35,6 +35,9 @@ def update(
     """Build and fit the model again, with some of its arguments replaced."""
     model, old, tuning = fit.model, fit.model._options, fit._tuning
     tuned = {name: options.pop(name) for name in FIT_OPTIONS if name in options}
+    arrays = [k for k, v in old.by_row.items() if not isinstance(v, str) and k not in options]
+    if arrays and data is not None:
+        raise SSANOVAError(f"{arrays[0]} belongs to the old rows. Give it again for the new data.")
     arguments = {
         "family": old.family,
         "measure": old.measure,
@@ -149,6 +152,7 @@ def bootstrap(fit: SSANOVAResults, statistic: Statistic | None, draws: int, seed
             "The bootstrap would hold the random effects fixed, and understate errors."
         )
     statistic, problem = statistic or _parameters_and_edf, fit._fit.problem
+    problem.family.check_drawable(problem.precision)
     estimate = _as_series(statistic(fit))
     rng = np.random.default_rng(seed)
     passes = Passes(problem, fit._fit.solution.layout)

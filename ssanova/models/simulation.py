@@ -35,6 +35,7 @@ def simulate(fit: SSANOVAResults, new: Any, var_weights: Any, seed: int) -> Any:
             rows = replace(
                 rows, source=SerialProblem.of(rows.source, timeline, fit._statistics.rho)
             )
+    family.check_drawable(rows.problem.precision)
     drawn = pd.DataFrame(family.decode(rows.simulate(rng, fit.scale), rows.problem.precision))
     drawn = drawn.set_axis(np.flatnonzero(complete)).reindex(range(len(index))).set_axis(index)
     return drawn.iloc[:, 0] if drawn.shape[1] == 1 else drawn

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, Mask
+from ssanova.fitting.problem import Problem
 from ssanova.fitting.sparse.dictionary import Matrix
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Mapped, Step
@@ -11,6 +12,8 @@ from ssanova.selection.columns import Columns
 from ssanova.selection.onestep import tuned_ridge
 
 _LEAST_DEVIANCE = 3  # for each column
+_REMOTE = 0.08  # of the range
+_FEW_VALUES = 20
 
 
 def _unpenalised(loss: Loss, matrix: Matrix) -> ProximalPath:
@@ -25,6 +28,19 @@ def nearly_separates(loss: Loss, matrix: Matrix) -> bool:
     binary = not loss.problem.family.has_trials
     close = binary and fit.deviance * loss.total < _LEAST_DEVIANCE * matrix.size
     return bool(close or fit.separated or not fit.converged)
+
+
+def remote_rows(problem: Problem) -> Mask:
+    """Mark the rows beside a wide gap in some number, which no fold should hold out.
+
+    A pilot without such a row is another fit altogether, and may miss it wildly.
+    """
+    remote = np.zeros(problem.rows, dtype=bool)
+    for values in (each for each in problem.encoded.values() if each.ndim == 1):
+        if len(distinct := np.unique(values)) > _FEW_VALUES and values.dtype.kind == "f":
+            wide = np.diff(distinct) > _REMOTE * np.ptp(distinct)
+            remote |= np.isin(values, [*distinct[:-1][wide], *distinct[1:][wide]])
+    return remote if remote.mean() < 0.1 else np.zeros_like(remote)
 
 
 class GarrotePath(Mapped):

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from numbers import Real
 from typing import Any, ClassVar
 
+from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError
 from ssanova.fitting.sparse.losses import CheckLoss, Loss, PiecewiseLoss
 from ssanova.fitting.sparse.path import Path
@@ -15,10 +16,10 @@ from ssanova.fitting.sparse.ridge import ridge_path
 from ssanova.models.binding import Manner
 from ssanova.selection.coefficients import Naming, column_names, omitted_level, user_units
 from ssanova.selection.columns import Columns, check_terms
-from ssanova.selection.garrote import GarrotePath, nearly_separates
+from ssanova.selection.garrote import GarrotePath, nearly_separates, remote_rows
 from ssanova.selection.results import LinearResults
 from ssanova.selection.selector import Choice, Plan, Selector, weighted_matrix, without_twins
-from ssanova.selection.tuning import Tuner
+from ssanova.selection.tuning import Tuned, Tuner
 
 
 class _Linear(Selector):
@@ -63,11 +64,14 @@ class _Linear(Selector):
         check_terms(self._terms, self._problem.rows)
         designs = (plan.design(term, partial(omitted_level, term=term)) for term in self._terms)
         columns = Columns.of(designs, self._loss)
+        return columns.divide(self._spreads(columns))
+
+    def _spreads(self, columns: Columns) -> Floats:
         spreads = columns.subspace_spreads(self._loss.shares)
         for term in () if self.standardize else columns.design.terms:
             if term.term.parametric:
                 spreads[term.columns] = user_units(term)
-        return columns.divide(spreads)
+        return spreads
 
 
 class Lasso(_Linear):
@@ -177,6 +181,18 @@ class Garrote(_Linear):
     """
 
     _title = "Nonnegative garrote"
+
+    def _spreads(self, columns: Columns) -> Floats:
+        """Scale a term as a whole, so that the pilot's ridge on it is a spline's penalty."""
+        spreads = super()._spreads(columns)
+        for term in (each for each in columns.design.terms if not each.term.parametric):
+            spreads[term.columns] = spreads[term.columns].min()
+        return spreads
+
+    def _tune(self, tuner: Tuner, loss: Loss, plan: Plan) -> Tuned:
+        near = ~remote_rows(loss.problem)
+        folds = (held * near for held in self._folds(loss, plan))
+        return tuner.tune(loss, plan.method, plan.penalty, (each for each in folds if each.any()))
 
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
         if loss.width > 1:

@@ -36,7 +36,7 @@ class Pilot:
     def __init__(
         self, columns: Columns, terms: Matrix, shares: Floats, stretch: Mapping[str, int]
     ) -> None:
-        self._spreads = columns.subspace_totals(shares)
+        self._blocks, self._spreads = columns.design.blocks, columns.subspace_totals(shares)
         self._variances = (columns.spreads(shares) / self._spreads.clip(max=1e300)) ** 2
         sizes = np.array([len(block.variances) for block in columns.design.blocks], dtype=np.intp)
         weights = terms.weights[columns.owners[sizes.cumsum() - sizes]]
@@ -64,7 +64,19 @@ class Pilot:
             norms[group] = _CLEAR * norm / max(excess, 1)
             if excess > 1:
                 promising = min(promising, smooth.ridge * norm * norms[group] ** power)
-        return Weighting(norms[matrix.owners] ** power / self._spreads, float(promising))
+        scales = norms[matrix.owners] ** power / self._spreads
+        for group in smooths:
+            self._free_slope(group, scales)
+        return Weighting(scales, float(promising))
+
+    def _free_slope(self, group: int, scales: Floats) -> None:
+        """Penalise a clear curve's slope no more than its bends.
+
+        The bends end where they start, so to do the slope's work they would swing across any gap.
+        """
+        curve, slope = self._blocks[group], self._blocks[max(group - 1, 0)]
+        if slope.term is curve.term and len(curve.term.marginals) == 1:
+            scales[slope.columns] = scales[slope.columns].clip(scales[curve.columns].max())
 
     def _norms(self, loss: Loss, step: Step) -> tuple[Floats, dict[int, Smooth]]:
         """Return each subspace's norm in the group lasso, and the fits of the clear ones."""

@@ -91,12 +91,14 @@ def _interpolation(steps: Sequence[Step], penalties: Sequence[float]) -> Floats:
     return np.maximum(1 - np.abs(places[:, None] - numbers), 0)
 
 
-def sparing_choice(excess: Floats, errors: Floats) -> int:
-    """Return the first step whose excess over the least risk is within its own standard error.
+def sparing_choice(excess: Floats, errors: Floats, noise: float, slight: float = 0.0) -> int:
+    """Return the first step whose excess over the least risk is `slight`, or within its error.
 
-    The first step of all has no terms, and is allowed two.
+    The first step of all has no terms, and is allowed twice that. A strong effect of a skewed
+    covariate swells the errors itself, so they are held to twice the least risk's own `noise`.
     """
-    return 0 if excess[0] <= 2 * errors[0] else int((excess <= errors).argmax())
+    allowed = np.maximum(np.minimum(errors, 2 * noise), slight)
+    return 0 if excess[0] <= 2 * allowed[0] else int((excess <= allowed).argmax())
 
 
 def cross_validate(
@@ -118,6 +120,7 @@ def cross_validate(
     roomy = min(dictionary.size, 1e3) * loss.problem.rows * len(folds) < _MOST_NUMBERS
     stretch = _STRETCH if roomy else len(steps)
     shares = np.array([fold.share for fold in folds])
+    shares /= shares.sum()
     penalties = [step.penalty for step in steps]
     risks = np.full((len(folds), len(steps)), np.nan)
 
@@ -137,4 +140,5 @@ def cross_validate(
             and excess[stop - 1] > 2 * errors[stop - 1]
         ):
             break
-    return means, error(risks), sparing_choice(excess, errors) if sparing else best
+    noise = error(risks)
+    return means, noise, sparing_choice(excess, errors, noise[best]) if sparing else best

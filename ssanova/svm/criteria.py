@@ -35,7 +35,7 @@ def sparing_table(scores: Floats, folds: Folds) -> tuple[pd.DataFrame, int]:
         [fold_verdict(e, folds)[:2] for e in scores - scores[totals.argmin()]]
     )
     # Once the classes are apart, the loss creeps down with every term that enters.
-    best = sparing_choice(excess, np.maximum(errors, _SLIGHT * excess[0]))
+    best = sparing_choice(excess, errors, verdicts[totals.argmin()][1], _SLIGHT * excess[0])
     return pd.DataFrame(verdicts, columns=["criterion", "std_err"]), best
 
 

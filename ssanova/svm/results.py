@@ -63,6 +63,8 @@ class Outcome:
         if not solution.converged:
             notes.insert(0, "The fit did not converge. Use a larger penalty.")
             warn(notes[0], ConvergenceWarning)
+        if 2 < len(solution.decisions) > len(np.unique(solution.decisions.argmax(axis=0))):
+            notes.append("Some class is never called. Straight lines can hide one; try rbf().")
         facts = {
             "Observations": model._binding.nobs,
             "Classes": len(solution.intercepts),

@@ -14,6 +14,7 @@ _STEP = 10**0.5  # between penalties
 _MOST_C = 3e3  # about libsvm's, for a kernel of unit variance
 _LATEST_START = 7  # steps down; the penalties beyond are slow, and a new length may not need them
 _MOST_SWEEPS = 3
+_FEW_ROWS = 500  # on which even the least penalties are quick
 _BLIND = 0.85  # of a constant rule's score
 
 
@@ -96,16 +97,15 @@ class Search:
                 values[place] = float(f"{values[place] * step:.12g}")
                 earlier, best = best, best_of([best, self._scan(tuple(values))])
                 # A kernel that is much too wide learns nothing, and nor does the next.
-                blind = (
-                    knob.sharpens
-                    and step < 1
-                    and best.verdict.score > _BLIND * self._constant.score
-                )
+                blind = knob.sharpens and step < 1 and self._is_blind(best)
                 if best is earlier and not blind:
                     break
             if best is not origin:
                 break
         return best
+
+    def _is_blind(self, trial: Trial) -> bool:
+        return trial.verdict.score > _BLIND * self._constant.score
 
     def _scan(self, values: tuple[float, ...]) -> Trial:
         if values not in self._scanned:
@@ -131,9 +131,14 @@ class Search:
         largest = largest_penalty(gram, self._costs)
         trials = list[Trial]()
         least = largest / _MOST_C / len(gram)
+        # A far outlier shrinks the rest of its covariate, which then needs a far smaller penalty.
+        patient = not self.trials and len(gram) <= _FEW_ROWS
         for number in count(self._start):
             trials.append(self._try(values, gram, largest / _STEP**number))
-            if trials[-1].penalty < least or _is_past(trials, self._constant.loss):
+            waiting = patient and self._is_blind(best_of(trials))
+            if trials[-1].penalty < least or (
+                _is_past(trials, self._constant.loss) and not waiting
+            ):
                 break
         first = self._start
         while first and best_of(trials) is trials[0]:
