@@ -1,5 +1,6 @@
 """Penalised likelihood along a path, by proximal Newton steps on a working set."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from ssanova.fitting.sparse.working import Curvature, WorkingSet
 EXACT, ROUGH, LOOSE = 1e-6, 1e-3, 2e-2
 
 _TIGHTER = np.array([[1], [1], [0.2]])  # leaves a step room for the quadratic's own error
-_PATIENCE = 25
+_PATIENCE, _MOST_ENTRIES = 25, 3
 _NEAR_ENOUGH = 100  # times the tolerance, for steps that have stalled
 _NEAR = 0.85  # of the penalty: a group with a higher score may enter at the next one
 _FEW_COLUMNS = 50  # which are not worth screening
@@ -198,8 +199,13 @@ class ProximalPath(Path):
         return float(scores.max(initial=0.0)) / max(l1, 1e-3)
 
     def at(self, penalty: float) -> Step:
+        entries = Counter[int]()
         while (converged := self._minimise(penalty)) and not self._complete:
             groups, scores = self._screen(_NEAR * self._l1 * penalty)
+            entries.update(groups.tolist())
+            if max(entries.values(), default=0) > _MOST_ENTRIES:
+                converged = False  # under a penalty near rounding, groups leave and return for ever
+                break
             if len(groups):
                 work, groups = self._set, np.append(self._set.groups, groups)
                 self._work_on(WorkingSet(self.dictionary, groups, work.curvature, work), False)
