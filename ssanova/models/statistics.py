@@ -114,7 +114,8 @@ def compute_statistics(
 
 
 def _total(fit: Fit, work: Callable[[FittedRows], Any]) -> Any:
-    return fit.problem.total(lambda part: work(FittedRows(part, on(fit.residuals.functions, part))))
+    functions = fit.residuals.functions  # so that the rest of the fit is not sent to the workers
+    return fit.problem.total(lambda part: work(FittedRows(part, on(functions, part))))
 
 
 def _overdispersion(binding: Binding, fit: Fit, deviance: float, spare: float) -> str:
