@@ -18,7 +18,6 @@ from ssanova.selection.tuning import Tuner
 _UNFITTED = 0.3  # what a subspace's share of the residuals counts for, beside its fitted norm
 _CLEAR = 1.7  # times its norm, so that a clear subspace is fitted before a doubtful one enters
 _PLAIN_EDF = 4.0
-_SLOPE = 0.3  # the least scale of a clear curve's slope, over that of its bends
 
 
 class Weighting(NamedTuple):
@@ -71,13 +70,13 @@ class Pilot:
         return Weighting(scales, float(promising))
 
     def _free_slope(self, group: int, scales: Floats) -> None:
-        """Penalise a clear curve's slope not much more than its bends.
+        """Penalise a clear curve's slope no more than its bends.
 
         The bends end where they start, so to do the slope's work they would swing across any gap.
         """
         curve, slope = self._blocks[group], self._blocks[max(group - 1, 0)]
         if slope.term is curve.term and len(curve.term.marginals) == 1:
-            scales[slope.columns] = scales[slope.columns].clip(_SLOPE * scales[curve.columns].max())
+            scales[slope.columns] = scales[slope.columns].clip(scales[curve.columns].max())
 
     def _norms(self, loss: Loss, step: Step) -> tuple[Floats, dict[int, Smooth]]:
         """Return each subspace's norm in the group lasso, and the fits of the clear ones."""
