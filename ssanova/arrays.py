@@ -31,6 +31,19 @@ def cells_of(codes: Iterable[Array], count: int) -> Indices:
     return cells
 
 
+def ranks_of(keys: Iterable[Array], count: int) -> Indices:
+    """Return each row's combination of values, numbered in sorted order, the first key slowest."""
+    ranks = np.zeros(count, dtype=np.intp)
+    for values in keys:
+        distinct, own = np.unique(values, return_inverse=True)
+        if ranks.any():
+            distinct, own = np.unique(ranks * len(distinct) + own, return_inverse=True)
+        ranks = own
+        if len(distinct) == count:  # no tie is left to break
+            break
+    return ranks
+
+
 def extreme_rows(cells: Indices, values: Array) -> Indices:
     """Return a row with the least value in each cell, then one with the greatest."""
     if not cells.any():

@@ -10,6 +10,7 @@ from ssanova.design.design import initial_design
 from ssanova.fitting import passes
 from ssanova.kernels import support
 from tests.conftest import assert_same_fit, fit, make_table
+from tests.families import family_table
 
 
 @pytest.mark.parametrize(
@@ -101,3 +102,15 @@ def test_large_fits_ignore_row_order(response, family):
         for d in (data, data.sample(frac=1, random_state=0))
     )
     np.testing.assert_allclose(plain.fittedvalues, shuffled.fittedvalues.sort_index(), atol=1e-8)
+
+
+@pytest.mark.parametrize("shift", [0.01, 1e-8])
+@pytest.mark.parametrize(("response", "family"), [("normal", "gaussian"), ("kind", "multinomial")])
+def test_contrasts_of_many_rows_equal_those_of_few(response, family, shift):
+    result = fit(f"{response} ~ g * s(x) + s(z)", data := family_table(), family)
+    a = data.sample(12_000, replace=True, random_state=0).reset_index()
+    b = a.assign(x=a.x + shift * (a.index % 3))
+    many, few = (
+        result.contrast(a[:rows], b[:rows], scale="response").summary_frame() for rows in (None, 60)
+    )
+    np.testing.assert_allclose(many.mean_se[many.index < 60], few.mean_se, rtol=1e-5, atol=1e-15)

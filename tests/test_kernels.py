@@ -10,7 +10,7 @@ from sklearn.gaussian_process import kernels as sk
 
 import ssanova as ss
 from ssanova.kernels import Gaussian, Kernel, Matern, Polynomial, Sphere
-from ssanova.kernels.radial import _spence
+from ssanova.kernels.radial import Radial, ThinPlateKernel, _spence
 from tests import gram
 from tests.conftest import assert_same_fit, fit, peer_figures
 from tests.families import MODELS, family_table, model
@@ -273,6 +273,24 @@ def test_the_exact_basis_finds_the_smoother_of_two_minima():
 def test_the_dilogarithm_of_the_sphere_equals_scipys():
     z = np.append(np.linspace(0, 1, 1001), np.logspace(-300, -1))
     np.testing.assert_allclose(_spence(z), spence(z), atol=1e-14)
+
+
+@pytest.mark.parametrize(("dimension", "order"), [(2, 2), (4, 3)])
+def test_the_compiled_thin_plate_equals_the_plain_one(dimension, order):
+    rng, kernel = np.random.default_rng(0), ThinPlateKernel(dimension, order)
+    points = rng.normal(size=(4000, dimension)) * np.geomspace(1e-9, 1e6, 4000)[:, None]
+    found, plain = (each.matrix(kernel, points[::400], points) for each in (type(kernel), Radial))
+    np.testing.assert_allclose(found, plain, rtol=1e-14, atol=1e-17)
+
+
+def test_a_linear_splines_shortcut_gives_the_same_fit(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(sigma=0.5, size=9000)
+    data = {"x": x, "y": np.sin(3 * np.log(x)) + rng.normal(size=9000)}
+    quick = fit("y ~ s(x, m=1)", data)
+    monkeypatch.setattr("ssanova.kernels.features._string_modes", lambda *_: None)
+    monkeypatch.setattr("ssanova.design.rotations._BANDED", np.inf)
+    assert_same_fit(quick, fit("y ~ s(x, m=1)", data))
 
 
 def test_draws_across_a_gap_have_the_covariance_of_the_process():

@@ -326,6 +326,14 @@ def test_counts_of_new_subjects_are_covered_and_drawn_with_their_effects():
     assert spreads[1] == pytest.approx(spreads[0], rel=0.15)
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_draws_for_new_subjects_do_not_depend_on_row_order(named):
+    result = fit("y ~ s(t) + re(token):s(t)", old := tokens(30))
+    new = old.assign(token=old.token + 1000) if named else pd.DataFrame({"t": np.arange(40) / 8})
+    shuffled = result.simulate(new.sample(frac=1, random_state=0))
+    np.testing.assert_allclose(shuffled.sort_index(), result.simulate(new), atol=1e-9)
+
+
 def test_a_random_slope_alone_widens_a_new_subjects_interval_along_its_covariate():
     result = fit("y ~ re(token) + re(token):lin(t)", tokens(60))
     table = result.get_prediction({"t": [3.5, 30]}).summary_frame(observation=True)

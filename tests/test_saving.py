@@ -179,3 +179,11 @@ def test_a_damaged_file_is_refused_or_unharmed(tmp_path, wesdr_fit):
             except ss.SSANOVAError:
                 continue
             assert loaded.params.equals(wesdr_fit.params)
+
+
+def test_a_loaded_model_finds_its_weights_in_new_data(tmp_path):
+    data = DATA.assign(w=1 + np.arange(len(DATA)) % 3)
+    result = fit("normal ~ s(x)", data, var_weights="w", clusters="unit")
+    loaded = round_trip(result, tmp_path, include_data=True)
+    for rows in (None, data[:90]):
+        np.testing.assert_allclose(loaded.update(data=rows).bse, result.update(data=rows).bse)

@@ -1,6 +1,7 @@
 """Independent units, which may each span several rows, taken in batches of one shape."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -51,9 +52,12 @@ class Batch:
 
     def sorted_by(self, keys: Array) -> Batch:
         """Put the units in the order of their first members' keys, which are given by row."""
-        order = np.argsort(keys[self.members[0]], kind="stable")
-        members = (m.start + order if isinstance(m, slice) else m[order] for m in self.members)
-        return Batch(self.wiring, tuple(members), self.count)
+        return self.only(np.argsort(keys[self.members[0]], kind="stable"))
+
+    def only(self, units: Indices) -> Batch:
+        """Return these units, in this order."""
+        members = (m.start + units if isinstance(m, slice) else m[units] for m in self.members)
+        return Batch(self.wiring, tuple(members), len(units))
 
     def take(self, by_row: Array) -> Array:
         """Return the units' values; several members add a first axis."""
@@ -106,6 +110,13 @@ class Section:
             (d, s): coordinates[d].rows(members[s], batch.count) for d, s in dict.fromkeys(needed)
         }
         self.rows: list[Rows] = [made[key] for key in needed]
+
+    def beside(self, other: Section) -> Section:
+        """Return the section whose predictors are these and then those of other covariates."""
+        both = copy(self)
+        both.feeds, both.rows = self.feeds + other.feeds, self.rows + other.rows
+        both._members = self._members + other._members
+        return both
 
     def times(self, expanded: Sequence[Floats]) -> Floats:
         """Multiply each predictor's rows by its function's vector, or by each of its columns."""

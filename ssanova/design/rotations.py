@@ -6,9 +6,12 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy.linalg import khatri_rao
+from scipy.sparse import diags_array
 
 from ssanova.arrays import Floats
 from ssanova.design.design import TermDesign
+
+_BANDED = 60  # times a row's width: the coordinates beyond which only the band is multiplied
 
 
 def by_width(term: TermDesign) -> list[int]:
@@ -45,6 +48,7 @@ class Rotation:
 
     def __init__(self, term: TermDesign) -> None:
         self._matrix = term.bases[0].rotation[:, term.index[0]] if term.bases else np.ones((1, 1))
+        self._width = term.bases[0].width if term.bases else 1
 
     def expand(self, coefficients: Floats) -> Floats:
         """Return R times a vector or a matrix."""
@@ -57,7 +61,11 @@ class Rotation:
     def contract_own(self, stored: Floats) -> Floats:
         """Return R'MR, for M that is stored flat with its rows `own_stride` apart."""
         size = len(self._matrix)
-        return self.contract(stored[: size**2].reshape(size, size) @ self._matrix)
+        square = stored[: size**2].reshape(size, size)
+        if size > _BANDED * self._width:
+            offsets = range(1 - self._width, self._width)
+            square = diags_array([square.diagonal(k) for k in offsets], offsets=offsets).tocsr()
+        return self.contract(square @ self._matrix)
 
 
 class ProductRotation(Rotation):

@@ -64,6 +64,11 @@ class Sample:
         """The frequency weights."""
         return self.weights.get("freq_weights", np.broadcast_to(1.0, len(self.index)))
 
+    @property
+    def is_complex(self) -> bool:
+        """Whether the rows are clustered or unequally sampled, which calls for robust variances."""
+        return self.clusters is not None or "sampling_weights" in self.weights
+
     def keeping(self, rows: Mask, weightless: int = 0) -> Sample:
         """Drop the other rows: `weightless` of them for their weight, the rest as missing."""
         used = self.used.copy()

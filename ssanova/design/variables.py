@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.archive import archived
-from ssanova.arrays import Array, Mask
+from ssanova.arrays import Array, Indices, Mask
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula.expressions import Expression, is_constant
 from ssanova.frame.coding import Coding, Dates, Labels
@@ -22,6 +22,11 @@ Encoded = dict[str, Array]
 # Where rows are averages over regions, the encoded variables also hold the shares of each region's
 # nodes, and under `node_name` the values there, with the node and the row as the last two axes.
 SHARES = "\0shares"
+
+
+def rows_of(encoded: Encoded, rows: slice | Indices) -> Encoded:
+    """Return the variables at some rows."""
+    return {name: each[..., rows] for name, each in encoded.items()}
 
 
 def node_name(name: str) -> str:

@@ -10,7 +10,7 @@ from ssanova.arrays import Floats, Indices, Mask, cells_of
 from ssanova.design.coordinates import DenseCoordinates
 from ssanova.design.design import Design
 from ssanova.design.terms import Term
-from ssanova.design.variables import Encoded
+from ssanova.design.variables import Encoded, rows_of
 from ssanova.errors import DataError
 from ssanova.fitting.factorisation import Factorisation, upper_factor
 from ssanova.fitting.layout import Conditioner, Layout
@@ -103,7 +103,7 @@ def _triangle(design: Design, problem: Problem, chosen: ByRow = 1.0) -> Floats:
         roots = np.sqrt(part.precision * part.frequency) * on(chosen, part)
         for start in range(0, part.rows, size):
             span = slice(start, start + size)
-            encoded = {name: values[..., span] for name, values in part.encoded.items()}
+            encoded = rows_of(part.encoded, span)
             rows = coordinates.rows(encoded, len(roots[span])).matrix * roots[span]
             triangle = stack(triangle, rows.T)
         return triangle

@@ -61,8 +61,12 @@ class Laplace(DirectSearch):
         return (self._like.scale or 1) * self._like.df_cost
 
     def _evaluate(self, solution: Solution, coefficients: Floats) -> float:
-        tilting = self.passes.problem.tilt * coefficients[-1] / self._unit
-        return float(self._like.score(solution) - tilting - self._shape_volume(solution))
+        score = float(self._like.score(solution))
+        return score - self._tilting(coefficients) - self._shape_volume(solution)
+
+    def _tilting(self, coefficients: Floats) -> float:
+        """Return what the problem's tilt adds to the score."""
+        return float(self.passes.problem.tilt * coefficients[-1] / self._unit)
 
     def _shape_volume(self, solution: Solution) -> float:
         """Return the shape's own share of log det G."""
@@ -70,8 +74,7 @@ class Laplace(DirectSearch):
         return float(np.log(solution.quadratic.information[-1, -1])) if shaped else 0.0
 
     def reported(self, point: Point) -> float:
-        tilting = self.passes.problem.tilt * point.solution.coefficients[-1] / self._unit
-        return super().reported(point) - float(tilting) / 2
+        return super().reported(point) - self._tilting(point.solution.coefficients) / 2
 
     def _slopes(self, point: Point) -> Slopes:
         solution, slopes = point.solution, self._volume_slopes(point.solution)

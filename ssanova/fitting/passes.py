@@ -1,9 +1,10 @@
 """Passes over the data. Each reduces blocks of whole units to sums."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from functools import reduce
 from itertools import takewhile
+from operator import iadd
 from threading import Event
 from typing import NamedTuple
 
@@ -57,7 +58,7 @@ class Passes:
         self.coordinates = [self._distinct[design] for design in layout.designs]
         self._keys = [each.key for each in self.coordinates]
         self._cache: dict[Batch, Chunk | None] = {}
-        self._latest: tuple[Floats, Sequence[Accumulator]] | None = None
+        self._latest: tuple[Floats, Accumulator] | None = None
         self._shares: list[list[Batch]] = []
         if earlier:
             if earlier._keys == self._keys:
@@ -192,9 +193,8 @@ class Passes:
         # Sums in the bases' coordinates also serve any larger design on the same knots.
         point = np.concatenate(expanded)
         if not (around is None and self._latest and np.array_equal(self._latest[0], point)):
-            self._latest = point, self.map(accumulate, around)
-        shares = parallel_map(lambda sums: sums.finish(*frame), self._latest[1])
-        return guarded(self.layout, reduce(add, shares))
+            self._latest = point, reduce(iadd, self.map(accumulate, around))
+        return guarded(self.layout, self._latest[1].finish(*frame))
 
 
 def _choose(layout: Layout, rows: int) -> Mapping[Design, Coordinates]:

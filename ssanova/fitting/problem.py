@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ssanova.archive import archived
-from ssanova.arrays import Array, Floats, Indices, add
+from ssanova.arrays import Array, Floats, Indices, add, ranks_of
 from ssanova.design.batches import Batch
 from ssanova.design.specification import Specification
 from ssanova.design.subsets import Representers
@@ -158,10 +158,9 @@ class Problem:
     @cached_property
     def canonical_order(self) -> Indices:
         """An order of the rows that does not depend on the order they came in."""
-        keys = [values.reshape(-1, self.rows) for values in self.encoded.values()]
-        if keys and np.diff(keys[-1][-1][order := np.argsort(keys[-1][-1])]).all():
-            return order  # the first key to be compared has no ties
-        return np.lexsort(np.vstack([self.frequency, self.precision, self.y, *keys]))
+        columns = self.frequency, self.precision, self.y, *self.encoded.values()
+        keys = (key for each in columns[::-1] for key in each.reshape(-1, self.rows)[::-1])
+        return np.argsort(ranks_of(keys, self.rows) * self.rows + np.arange(self.rows))
 
 
 @archived

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ssanova.arrays import Array, Floats
+from ssanova.arrays import Array, Floats, add
 from ssanova.design.batches import Section
 from ssanova.design.coordinates import Coordinates
 from ssanova.families import Derivatives
@@ -85,6 +85,11 @@ class Accumulator:
             left.add_products(self._products[key], information, right)
             if f == g:
                 self._totals[f] += 2 * abs(information.sum())  # as for the roughest feature
+
+    def __iadd__(self, other: Accumulator) -> Accumulator:
+        for name in ("_scores", "_products", "_totals", "_deviance", "_mistakes"):
+            setattr(self, name, add(getattr(self, name), getattr(other, name)))
+        return self
 
     def finish(
         self, centre: Floats, layout: Layout, coordinates: Sequence[Coordinates]

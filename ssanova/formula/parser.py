@@ -80,23 +80,31 @@ def parse_formula(text: str, keywords: Mapping[str, bool], spare: Sequence[str])
     offsets = [term for term in terms if any(factor.keyword == "offset" for factor in term)]
     if any(len(term) > 1 or len(term[0].arguments) > 1 or term[0].options for term in offsets):
         raise FormulaError("offset() takes one expression and cannot be part of an interaction.")
-    for factor in factors:
-        if factor.keyword == "offset" and (factor,) not in offsets:
-            raise FormulaError(
-                f"{factor.label} cannot be subtracted. Put the minus sign inside it."
-            )
-    present, mentions = set(chain(*terms)), Counter(words)
-    idle = [f for f, k in factors.items() if f not in present and mentions[f"v{k}"] == 1]
-    excluded = [f for f in idle if dotted and not f.keyword and f.arguments[0].column]
-    for factor in (each for each in idle if each not in excluded):
-        problem = unknown("term", factor.label, [f.label for f in numbered if f in present])
-        raise FormulaError(f"{factor.label} is subtracted, but never added. {problem}")
     return Formula(
         responses,
         tuple(term for term in terms if term not in offsets),
         tuple(term[0].arguments[0] for term in offsets),
-        tuple(factor.arguments[0].names[0] for factor in excluded),
+        _excluded(numbered, words, set(chain(*terms)), dotted),
     )
+
+
+def _excluded(
+    factors: list[Factor], words: list[str], present: set[Factor], dotted: bool
+) -> tuple[str, ...]:
+    """Return the columns that are subtracted from a dot, and refuse any other idle subtraction."""
+    mentions, columns = Counter(words), []
+    for number, factor in enumerate(factors):
+        if factor.keyword == "offset" and factor not in present:
+            raise FormulaError(
+                f"{factor.label} cannot be subtracted. Put the minus sign inside it."
+            )
+        if factor in present or mentions[f"v{number}"] != 1:
+            continue
+        if not dotted or factor.keyword or not factor.arguments[0].column:
+            problem = unknown("term", factor.label, [f.label for f in factors if f in present])
+            raise FormulaError(f"{factor.label} is subtracted, but never added. {problem}")
+        columns.append(factor.arguments[0].names[0])
+    return tuple(columns)
 
 
 def _refuse_lone_powers(words: list[str], factors: list[Factor]) -> None:

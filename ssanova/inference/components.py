@@ -85,7 +85,7 @@ class Evaluator:
             if order
             else choose_coordinates(components.designs, 0 if fragile else rows)
         )
-        self._dense = not any(each.square for each in self._distinct.values())
+        self.dense = not any(each.square for each in self._distinct.values())
         self._coefficients = self._expand(self._posterior.coefficients)
         self._offsets = [
             [slope_name(name, order) for name in each.offsets if name in components.offsets]
@@ -134,7 +134,7 @@ class Evaluator:
 
     def variances(self, section: Section, jacobian: Floats) -> Floats:
         """Return the variances of quantities with this Jacobian, of shape (outcomes, units)."""
-        if self._dense:
+        if self.dense:
             loadings = self.loadings(section, jacobian)
             return np.einsum("ori,ori->oi", loadings, loadings)
         covariance = section.quadratic_forms(self._covariances)

@@ -7,6 +7,7 @@ Intervals, simultaneous bands and draws all follow from that one form.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from ssanova.threads import parallel_map, serial_blas
 
 _BAND_DRAWS = 10_000
 _MOST_OWN_NORMALS = 10_000
+_CANCELLED = 1e-8  # share of a variance, below which a difference has lost too many digits
 _BAND_POINTS = 400  # are multiplied by all the draws at once
 
 
@@ -122,6 +124,10 @@ class Evaluation(Functional):
         """Each row's level of the eliminated random effects, or -1."""
         return self.components.levels(self.encoded, self.count) if self.count else np.empty(0, int)
 
+    def evaluator(self) -> Evaluator:
+        """Prepare the components in whichever coordinates suit this many rows."""
+        return Evaluator(self.components, self.count * (SHARES not in self.encoded), self.order)
+
     def _tasks(self, evaluator: Evaluator) -> list[tuple[Batch, Link]]:
         return [
             (block, link)
@@ -153,9 +159,7 @@ class Evaluation(Functional):
             section.batch.put(result, np.array(found))
 
         with serial_blas():
-            evaluator = Evaluator(
-                self.components, self.count * (SHARES not in self.encoded), self.order
-            )
+            evaluator = self.evaluator()
             parallel_map(work, self._tasks(evaluator), pays=self.count > 20_000)
         return result
 
@@ -188,6 +192,29 @@ class Difference(Functional):
         for a, b in zip(*(side.pieces(root) for side in self._sides), strict=True):
             loadings = slope(a.values)[:, None] * a.loadings - slope(b.values)[:, None] * b.loadings
             yield Piece(a.rows, inverse(a.values) - inverse(b.values), loadings)
+
+    def compute(self, errors: bool = True) -> Floats:
+        """Return the values and their errors; for many rows, without the cost of loadings."""
+        first, result = self._sides[0], np.empty((2, self.outcomes, self.count))
+        with serial_blas():
+            if (evaluator := first.evaluator()).dense:
+                return super().compute(errors)
+            parallel_map(partial(self._fill, result, evaluator), first._tasks(evaluator))
+        return result
+
+    def _fill(self, result: Floats, evaluator: Evaluator, task: tuple[Batch, Link]) -> None:
+        (block, link), (inverse, slope, _) = task, self._scale
+        left, right = (evaluator.section(block, side.encoded) for side in self._sides)
+        (a, of_a), (b, of_b) = (evaluator.linked(each, link) for each in (left, right))
+        of_a, of_b = slope(a)[:, None] * of_a, slope(b)[:, None] * of_b
+        jacobian = np.concatenate([of_a, -of_b], axis=1)
+        variances = evaluator.variances(left.beside(right), jacobian)
+        cancelled = variances < _CANCELLED * evaluator.variances(left, of_a)
+        if len(lost := np.flatnonzero(cancelled.any(axis=0))):
+            left, right = (evaluator.section(block.only(lost), s.encoded) for s in self._sides)
+            loadings = evaluator.loadings(left.beside(right), jacobian[..., lost])
+            variances[:, lost] = (loadings**2).sum(axis=1)
+        block.put(result, np.array([inverse(a) - inverse(b), np.sqrt(variances)]))
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from scipy.linalg import hilbert, lapack, null_space
+from scipy.linalg import eigh_tridiagonal, hilbert, lapack, null_space
 
 from ssanova.arrays import Array, Floats
 from ssanova.kernels.piecewise import Pieces, clamp, polynomials
@@ -16,8 +16,10 @@ def spline_features(
     """Return the B-spline coefficients of the constant and the features, and their variances."""
     width = pieces.table.shape[1]
     free = 0 if periodic else width // 2 - 1
-    centred = _orthonormal_functions(pieces.breaks, width // 2, periodic)
     average, masses = _integrate(pieces, support)
+    if width == 2 and not (periodic or uniform) and (modes := _string_modes(pieces.breaks, masses)):
+        return modes
+    centred = _orthonormal_functions(pieces.breaks, width // 2, periodic)
     centred -= (_integrals(pieces.breaks, width) if uniform else average) @ centred
     # The data, lumped onto the breaks, order the features by variance.
     held = np.flatnonzero(masses)
@@ -28,6 +30,31 @@ def spline_features(
     rotation = [np.ones(len(centred)), centred[:, :free], centred[:, free:] @ directions]
     variances = np.concatenate([[1], (at_breaks[:, :free] ** 2).sum(axis=0), variances])
     return np.column_stack(rotation), np.maximum(variances, 1e-40)
+
+
+def _string_modes(breaks: Floats, masses: Floats) -> tuple[Floats, Floats] | None:
+    """Return a linear spline's features, unless its cells are too uneven for this shortcut.
+
+    They are the modes of a string with these masses. The inverse of the covariance of its scaled
+    slopes is tridiagonal, and so costs the square of its size to decompose, not the cube.
+    """
+    held = np.flatnonzero(masses)
+    if len(held) < 3 or held[-1] - held[0] >= len(held):
+        return None
+    roots, lightness = np.sqrt(np.diff(breaks[held])), 1 / masses[held]
+    stiffness, slopes = eigh_tridiagonal(
+        (lightness[:-1] + lightness[1:]) / roots**2,
+        -lightness[1:-1] / (roots[:-1] * roots[1:]),
+        lapack_driver="stevd",
+    )
+    if stiffness[0] < 1e-11 * stiffness[-1]:
+        return None
+    modes = np.zeros((len(held), len(breaks)))
+    modes[1:, held[0] + 1 : held[-1] + 1] = slopes.T * roots
+    modes.cumsum(axis=1, out=modes)
+    modes -= (modes @ masses)[:, None]
+    modes[0] = 1
+    return modes.T, np.append(1, 1 / stiffness)
 
 
 def principal_axes(matrix: Floats, count: int) -> tuple[Floats, Floats]:

@@ -14,9 +14,11 @@ lazy from scipy.spatial.distance import cdist
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError, check_positive
 from ssanova.kernels.functions import Kernel, compose, leibniz
+lazy from ssanova.kernels import loops
 
 _TINY = 1e-100  # stands for a squared distance of zero, where logs and powers have limits
 _CACHED = 1 << 15  # numbers, whose temporaries stay in the cache
+_MANY_POINTS, _MANY_PAIRS = 3000, 1e6  # beyond which numba is worth loading
 _SPAN = 1e-20, 200  # of a Bessel function's argument
 _STEP = 1 / 512  # between the logs of the arguments at which it is tabulated
 
@@ -158,6 +160,13 @@ class ThinPlateKernel(Radial):
     @property
     def smoothness(self) -> float:  # type: ignore[override]
         return 2 * self.order - self.dimension + (self.dimension == 1)
+
+    def matrix(self, left: Floats, right: Floats) -> Floats:
+        large = len(right) > _MANY_POINTS or len(left) * len(right) > _MANY_PAIRS
+        if not (large and self.dimension == 2 * self.order - 2):
+            return super().matrix(left, right)
+        factor = self.profile(np.array([np.e]), 0)[0] / np.e
+        return loops.plate_sections(left.copy(), right.T.copy(), factor, _TINY)
 
     def profile(self, squares: Floats, order: int) -> Floats:
         m, half = self.order, self.dimension / 2

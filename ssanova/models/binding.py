@@ -111,11 +111,12 @@ def whole(count: float) -> float:
 class Manner(NamedTuple):
     """How a kind of model is bound.
 
-    A model that selects `skips_constants`, which others refuse. It may also have its bare
-    numbers `bundled`; and refuse too many rows before any space is built on them.
+    A model that is `penalised` in all its terms skips constant covariates, which others refuse, and
+    refuses identifiers. It may also have its bare numbers `bundled`; and refuse too many rows
+    before any space is built on them.
     """
 
-    skips_constants: bool = False
+    penalised: bool = False
     bundles: bool = False
     check_rows: Callable[[int], None] | None = None
 
@@ -129,7 +130,7 @@ def bind(formulas: Formulas, table: Table, options: Options, manner: Manner) -> 
     nodes = over.nodes(sample.columns) if over else None
     points = _at_nodes(sample, nodes) if nodes else sample
     binder = Binder(points, options.context, points.frequency, options.measure == "uniform")
-    constants = dict.fromkeys(binder.constants(formulas[None]) if manner.skips_constants else [])
+    constants = dict.fromkeys(binder.constants(formulas[None]) if manner.penalised else [])
     idle = [term for term in formulas[None].terms if constants and not survives(term, constants)]
     formulas = formulas | {None: formulas[None].without(constants)}
     kept = set(formulas[None].expressions) if constants else ()
@@ -140,7 +141,7 @@ def bind(formulas: Formulas, table: Table, options: Options, manner: Manner) -> 
     problem = pose(sample, response, nodes.fold(binder.encoded) if nodes else binder.encoded, bound)
     _check_units(sample, problem.batches)
     _check_offsets(problem)
-    if manner.skips_constants:
+    if manner.penalised:
         _check_identifiers(problem)
     if options.correlation:
         problem = _with_correlation(problem, sample, options.correlation)

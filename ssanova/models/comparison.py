@@ -79,8 +79,12 @@ def _check_comparable(one: SSANOVAResults, other: SSANOVAResults) -> None:
         )
 
 
+def _in_memory(*fits: SSANOVAResults) -> bool:
+    return all(fit.model._has_data and fit.model._problem.in_memory for fit in fits)
+
+
 def _same_rows(one: SSANOVAResults, other: SSANOVAResults) -> bool:
-    if not all(fit.model._has_data and fit.model._problem.in_memory for fit in (one, other)):
+    if not _in_memory(one, other):
         return True
     first, second = (fit.model._binding.sample.index for fit in (one, other))
     return bool(first.isin(second).all() and second.isin(first).all())
@@ -103,7 +107,7 @@ def _alike(one: SSANOVAResults, other: SSANOVAResults) -> bool:
 
     if outline(one) != outline(other):
         return False
-    if not all(fit.model._has_data and fit.model._problem.in_memory for fit in (one, other)):
+    if not _in_memory(one, other):
         return True
     first, second = (fit.model._binding for fit in (one, other))
     weights = [np.sort(each.problem.precision * each.problem.frequency) for each in (first, second)]

@@ -107,7 +107,7 @@ class Covariates:
 
     def _ranges(self, factors: tuple[str, ...], number: str) -> Floats | None:
         cells, shape = self._cells(factors)
-        values = self._observed(number)
+        values = self._observed(number).astype(float)  # `at` is slow on an unpickled dtype
         if np.prod(shape, dtype=float) > max(len(values), _MOST_RANGES):
             return None
         ends = np.array([[np.inf], [-np.inf]]).repeat(np.prod(shape, dtype=int), axis=1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssanova.arrays import Floats, Indices, cells_of
+from ssanova.arrays import Floats, Indices, ranks_of
 from ssanova.design.variables import Columns
 from ssanova.fitting.layout import Placed
 from ssanova.frame.table import Table
@@ -15,11 +15,23 @@ lazy from ssanova.models.predictor import Predictor
 
 
 class _Effect(NamedTuple):
-    """One random subspace: its loadings (normals, rows), and the level of each row."""
+    """One random subspace: its loadings (normals, rows), and the columns that it reads.
+
+    `groups` names those of its levels, unless each row is a level by itself.
+    """
 
     function: int
     loadings: Floats
-    levels: Indices
+    columns: Columns
+    groups: list[str]
+
+    def levels(self, others: Columns) -> Indices:
+        """Return each row's level, in an order that does not depend on that of the rows."""
+        count = self.loadings.shape[1]
+        if self.groups:
+            return ranks_of((np.asarray(self.columns[n]).astype(str) for n in self.groups), count)
+        codes = (pd.factorize(each, sort=True)[0] for each in (others | self.columns).values())
+        return ranks_of([*codes, np.arange(count)], count)
 
 
 def newcomers_variance(predictor: Predictor, grid: Grid, new: Any) -> Floats:
@@ -31,32 +43,32 @@ def newcomers_variance(predictor: Predictor, grid: Grid, new: Any) -> Floats:
 def draw_newcomers(predictor: Predictor, grid: Grid, new: Any, rng: np.random.Generator) -> Floats:
     """Draw each function's effects of the unknown levels, at each row."""
     drawn = np.zeros((len(predictor.family.functions), len(grid.index)))
-    for function, loadings, levels in _effects(predictor, grid, new):
-        normals = rng.standard_normal((len(loadings), levels.max() + 1))
-        drawn[function] += (loadings * normals[:, levels]).sum(axis=0)
+    for effect in _effects(predictor, grid, new):
+        levels = effect.levels(grid.columns)
+        normals = rng.standard_normal((len(effect.loadings), levels.max() + 1))
+        drawn[effect.function] += (effect.loadings * normals[:, levels]).sum(axis=0)
     return drawn
 
 
 def _effects(predictor: Predictor, grid: Grid, new: Any) -> Iterator[_Effect]:
-    """Yield each subspace that has unknown levels. A row without its level is one by itself."""
+    """Yield each subspace that has unknown levels."""
     encoder, count = predictor.covariates.encoder, len(grid.index)
     for placed in (p for p in predictor.posterior.layout.penalised if p.block.term.groups):
         term, given = placed.block.term, placed in predictor.whole.blocks
         names = [name for m in term.marginals if given or not m.random for name in m.variables]
         columns = _columns(predictor, grid, new, encoder.columns(names))
         encoded, complete = encoder.encode(columns, count, names)
-        unknown, levels = complete.copy(), np.arange(count)
+        unknown = complete.copy()
         if given and complete.any():
             factors = (m for m in term.marginals if m.random)
             seen = [m.covers(*(encoded[name] for name in m.variables)) for m in factors]
             unknown[complete] = ~np.logical_and.reduce(np.array(seen))
-            labels = (np.asarray(columns[c]).astype(str) for c in encoder.columns(term.groups))
-            levels = cells_of([pd.factorize(each, sort=True)[0] for each in labels], count)
         if unknown.any():
             features = _features(predictor, placed, encoded)
             loadings = np.zeros((len(features), count))
             loadings[:, complete] = features * predictor.variances[placed.label] ** 0.5
-            yield _Effect(placed.function, loadings * unknown, pd.factorize(levels, sort=True)[0])
+            groups = encoder.columns(term.groups) if given else []
+            yield _Effect(placed.function, loadings * unknown, columns, groups)
 
 
 def _columns(predictor: Predictor, grid: Grid, new: Any, names: list[str]) -> Columns:

@@ -49,5 +49,7 @@ def _new_rows(
         raise DataError("Some of the new rows must be complete, and none in an empty cell.")
     family, ones = predictor.family, np.ones(functions.shape[1])
     batches = family.arrange(len(ones), {k: v[complete] for k, v in grid.units.items()}, encoded)
-    problem = Problem(family, (), encoded, ones, precision[complete], ones, batches)
-    return FittedRows(problem, functions + effects[:, complete]), complete
+    effects = effects[:, complete]
+    # All new levels are encoded alike, so their effects stand in for responses to order the rows.
+    problem = Problem(family, (), encoded, effects, precision[complete], ones, batches)
+    return FittedRows(problem, functions + effects), complete

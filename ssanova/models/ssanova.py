@@ -106,7 +106,7 @@ class SSANOVA(Model):
 
     @property
     def _is_robust(self) -> bool:
-        return bool({"clusters", "sampling_weights"} & set(self._options.by_row))
+        return self._binding.sample.is_complex
 
     @cached_property
     def exog_names(self) -> list[str]:

@@ -67,7 +67,7 @@ class Statistics:
     variances: dict[str, tuple[float, float]]
     facts: dict[str, Any]
     notes: list[str]
-    var_weights: str | None = None
+    var_weights: str | None
 
 
 def compute_statistics(
@@ -120,10 +120,9 @@ def _total(fit: Fit, work: Callable[[FittedRows], Any]) -> Any:
 
 def _overdispersion(binding: Binding, fit: Fit, deviance: float, spare: float) -> str:
     """Say so if both the deviance and Pearson's statistic are far too large for the family."""
-    family, sample = fit.problem.family, binding.sample
+    family = fit.problem.family
     bar = max(_DISPERSED * spare, spare + 4 * (2 * spare) ** 0.5)
-    robust = sample.clusters is not None or "sampling_weights" in sample.weights
-    if robust or not family.wider or deviance < bar:
+    if binding.sample.is_complex or not family.wider or deviance < bar:
         return ""
     if (pearson := _total(fit, FittedRows.pearson)) < bar:
         return ""

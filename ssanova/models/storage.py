@@ -74,14 +74,25 @@ def _on_stored_rows(fit: SSANOVAResults) -> Tuning:
     return tuning
 
 
-def _stored_data(model: Model) -> dict[str, StoredTable]:
+def _stored_data(model: Model) -> dict[str, Any]:
     model._require_memory("include_data=True")
     sample = model._binding.sample
     by_row = sample.weights | ({} if sample.clusters is None else {"clusters": sample.clusters})
     return {
         "columns": StoredTable.of(sample.columns, sample.index),
         "by_row": StoredTable.of(by_row, sample.index),
+        "names": {k: v for k, v in model._options.by_row.items() if isinstance(v, str)},
     }
+
+
+def _revive_data(data: dict[str, Any]) -> tuple[Table, dict[str, Any]]:
+    """Return the table, and the options that are given by row: by name, if they were."""
+    by_row, names = data["by_row"].frame(), data["names"]
+    table = data["columns"].frame()
+    for option, name in names.items():
+        if name not in table:
+            table[name] = by_row[option].array
+    return Table(table), {option: by_row[option].array for option in by_row} | names
 
 
 def revive_model(
@@ -99,9 +110,8 @@ def revive_model(
     )
     model, table = object.__new__(kind), None
     if state["data"]:
-        by_row = state["data"]["by_row"].frame()
-        options = replace(options, by_row={name: by_row[name].array for name in by_row})
-        table = Table(state["data"]["columns"].frame())
+        table, by_row = _revive_data(state["data"])
+        options = replace(options, by_row=by_row)
     vars(model).update(
         {name: state[name] for name in kind._saved},
         formula=state["formula"],

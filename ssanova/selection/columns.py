@@ -13,7 +13,7 @@ from ssanova.arrays import Floats, Indices, Mask
 from ssanova.design.coordinates import DenseCoordinates
 from ssanova.design.design import Design, TermDesign, lay_out_term, starting_size
 from ssanova.design.terms import Subspace, Term
-from ssanova.design.variables import Encoded
+from ssanova.design.variables import rows_of
 from ssanova.errors import SSANOVAError
 from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Step
@@ -84,11 +84,6 @@ def starting_count(terms: Iterable[Term]) -> int:
         ranks = starting_size(term, _PACE)[1] if any(s.penalised for s in term.subspaces) else {}
         count += sum(ranks.get(each.label, each.dimension) for each in term.subspaces)
     return count
-
-
-def rows_of(encoded: Encoded, rows: slice | Indices) -> Encoded:
-    """Return the variables at some rows."""
-    return {name: each[..., rows] for name, each in encoded.items()}
 
 
 def feature_counts(design: Design) -> Indices:

@@ -1,10 +1,12 @@
 """Paths of coefficients: the lasso, the elastic net, quantile regression and the garrote."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any, ClassVar
+
+import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.errors import SSANOVAError
@@ -25,7 +27,7 @@ from ssanova.selection.tuning import Tuned, Tuner
 class _Linear(Selector):
     standardize = True
     _condenses = True
-    _manner = Manner(skips_constants=True, bundles=True)
+    _manner = Manner(penalised=True, bundles=True)
 
     def fit(
         self,
@@ -190,9 +192,11 @@ class Garrote(_Linear):
         return spreads
 
     def _tune(self, tuner: Tuner, loss: Loss, plan: Plan) -> Tuned:
+        return tuner.tune(loss, plan.method, plan.penalty, self._near_folds(loss, plan))
+
+    def _near_folds(self, loss: Loss, plan: Plan) -> Iterator[Floats]:
         near = ~remote_rows(loss.problem)
-        folds = (held * near for held in self._folds(loss, plan))
-        return tuner.tune(loss, plan.method, plan.penalty, (each for each in folds if each.any()))
+        yield from filter(np.any, (held * near for held in self._folds(loss, plan)))
 
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
         if loss.width > 1:

@@ -106,7 +106,7 @@ class Selector(Model, ABC):
     """A model in which only the constant is free."""
 
     _title: str
-    _manner = Manner(skips_constants=True)
+    _manner = Manner(penalised=True)
     _condenses = False  # whether `_choose` needs only the means and products of a Gaussian's rows
 
     def __init__(

@@ -10,9 +10,9 @@ from ssanova.arrays import Floats, Indices
 from ssanova.design.coordinates import Coordinates, Rows
 from ssanova.design.design import Design, TermDesign
 from ssanova.design.sparse import choose_coordinates
-from ssanova.design.variables import Encoded
+from ssanova.design.variables import Encoded, rows_of
 from ssanova.fitting.sparse.losses import Loss
-from ssanova.selection.columns import Columns, feature_counts, rows_of
+from ssanova.selection.columns import Columns, feature_counts
 from ssanova.threads import parallel_map, worker_count
 
 Blocks = Iterator[tuple[Indices, Rows]]

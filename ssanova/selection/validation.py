@@ -19,7 +19,7 @@ _STRETCH = 8  # steps that the folds take between comparisons
 _CLOSE = 1.34  # the ratio of two penalties
 _BENT = 1.25  # that of the numbers of columns in use
 _FEW_COLUMNS = 3
-_OVERWHELMING = 1e6
+OVERWHELMING = 1e6  # times the penalty that empties the whole fit, so that it empties any fold
 _PAST = 6  # times less than the best penalty, beyond which a risk that has risen is not followed
 
 
@@ -63,7 +63,7 @@ class _Fold:
 
     def _empty(self, penalty: float) -> Step:
         """Stand for the empty model, though on these rows that penalty may let much in."""
-        return self._path.at(_OVERWHELMING * penalty)._replace(penalty=penalty)
+        return self._path.at(OVERWHELMING * penalty)._replace(penalty=penalty)
 
     def _follow(self, penalties: Sequence[float]) -> list[Step]:
         """Return the last step and new ones, skipping a penalty between two that are close.

@@ -9,6 +9,7 @@ import numpy as np
 
 from ssanova.arrays import Floats
 from ssanova.design.terms import Term
+from ssanova.design.variables import rows_of
 from ssanova.errors import FormulaError, check_whole
 from ssanova.families.labels import ClassLabels
 from ssanova.fitting.problem import Problem
@@ -22,7 +23,7 @@ from ssanova.svm.kernel import FormulaKernel
 class Classifier(Model):
     """Classes, the costs of confusing them, and terms of which only the constant is free."""
 
-    _manner = Manner(skips_constants=True, check_rows=FormulaKernel.check_rows)
+    _manner = Manner(penalised=True, check_rows=FormulaKernel.check_rows)
     _saved: ClassVar[tuple[str, ...]] = ("_cost_table",)
 
     family: ClassLabels
@@ -56,7 +57,7 @@ class Classifier(Model):
         """The rows in canonical order, since a rough solution depends on the order of its moves."""
         problem = self._binding.problem
         order = problem.canonical_order
-        encoded = {name: values[..., order] for name, values in problem.encoded.items()}
+        encoded = rows_of(problem.encoded, order)
         by_row = {name: getattr(problem, name)[order] for name in ("y", "precision", "frequency")}
         return replace(problem, encoded=encoded, **by_row)
 

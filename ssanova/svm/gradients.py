@@ -81,7 +81,7 @@ class GradientLearning(Classifier):
         As for `SVM`. The cost of a row is the mean over the ways to mistake it.
     """
 
-    _manner = Manner(skips_constants=True, check_rows=_check_rows)
+    _manner = Manner(penalised=True, check_rows=_check_rows)
     _title = "Gradient learning"
     _path_label = "norm of the derivative"
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.arrays import Floats, Indices
+from ssanova.design.variables import rows_of
 from ssanova.errors import SSANOVAError, check_choice
 from ssanova.frame.table import Table
 from ssanova.models.covariates import Covariates
@@ -57,7 +58,7 @@ def decision_picture(
 def class_leads(covariates: Covariates, expansion: Expansion) -> tuple[Floats, Indices]:
     """Return some fitted rows' own function less the largest other, and their classes."""
     problem, rows = covariates.model._binding.problem, covariates.rug_rows
-    encoded = {name: values[..., rows] for name, values in problem.encoded.items()}
+    encoded = rows_of(problem.encoded, rows)
     decisions, classes = expansion.decisions(encoded, len(rows)), problem.y[rows]
     own = np.arange(len(decisions))[:, None] == classes
     return (decisions * own).sum(axis=0) - np.where(own, -np.inf, decisions).max(axis=0), classes

@@ -16,6 +16,7 @@ from ssanova.fitting.sparse.programme import Programme
 from ssanova.models.options import read_penalty
 from ssanova.progress import advance
 from ssanova.selection.columns import check_size, check_terms
+from ssanova.selection.validation import OVERWHELMING
 from ssanova.svm.classifier import Classifier
 from ssanova.svm.criteria import CrossValidation, Folds, sparing_table
 from ssanova.svm.kernel import FormulaKernel, TermKernel, term_kernels
@@ -162,8 +163,7 @@ def _cross_validate(
     steps: Sequence[Alternation], folds: Folds, penalties: Floats, from_empty: bool
 ) -> tuple[pd.DataFrame, int, list[Floats]]:
     """Return the held-out losses, which penalty is best, and the folds' functions there."""
-    # The first of the usual penalties stands for the empty model, though a fold's may lie above it.
-    tried = [1e6 * penalties[0], *penalties[1:]] if from_empty else penalties
+    tried = [OVERWHELMING * penalties[0], *penalties[1:]] if from_empty else penalties
     decisions = np.array([[each.at(value)[1].decisions for each in steps] for value in tried])
     losses = np.array([list(map(hinges, each)) for each in decisions])
     scores = np.einsum("pfki,fki->pf", losses, [held for _, held in folds])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ssanova.arrays import Array, Indices, add
 from ssanova.design.sample import Sample
-from ssanova.design.variables import Encoded, Variable
+from ssanova.design.variables import Encoded, Variable, rows_of
 from ssanova.errors import DataError, holding_warnings
 from ssanova.families import Response
 from ssanova.fitting.problem import ByRow, Problem
@@ -142,8 +142,7 @@ class PartitionedProblem(Problem):
 
     def witnesses(self, choose: Callable[[Encoded], Indices]) -> Encoded:
         def picked(encoded: Encoded) -> Encoded:
-            rows = choose(encoded)
-            return {name: values[..., rows] for name, values in encoded.items()}
+            return rows_of(encoded, choose(encoded))
 
         def of_both(left: Encoded, right: Encoded) -> Encoded:
             return picked({name: np.concatenate([v, right[name]], -1) for name, v in left.items()})
