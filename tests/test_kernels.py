@@ -275,9 +275,9 @@ def test_the_dilogarithm_of_the_sphere_equals_scipys():
     np.testing.assert_allclose(_spence(z), spence(z), atol=1e-14)
 
 
-@pytest.mark.parametrize(("dimension", "order"), [(2, 2), (4, 3)])
-def test_the_compiled_thin_plate_equals_the_plain_one(dimension, order):
-    rng, kernel = np.random.default_rng(0), ThinPlateKernel(dimension, order)
+@pytest.mark.parametrize("kernel", [ThinPlateKernel(2, 2), ThinPlateKernel(4, 3), Gaussian(0.7)])
+def test_compiled_kernels_equal_the_plain_ones(kernel):
+    rng, dimension = np.random.default_rng(0), getattr(kernel, "dimension", 3)
     points = rng.normal(size=(4000, dimension)) * np.geomspace(1e-9, 1e6, 4000)[:, None]
     found, plain = (each.matrix(kernel, points[::400], points) for each in (type(kernel), Radial))
     np.testing.assert_allclose(found, plain, rtol=1e-14, atol=1e-17)

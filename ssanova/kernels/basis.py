@@ -6,9 +6,12 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ssanova.archive import archived
 from ssanova.arrays import Array, Floats, Indices
+
+_SPARSE, _FEW_ROWS = 12, 400  # coordinates for each entry, and rows, beyond which zeros are skipped
 
 
 @archived
@@ -103,6 +106,10 @@ class Basis(ABC):
         if self.width == 1:
             return rotation.take(local.start, axis=1) * local.values
         rows = len(local.start)
+        if len(self.rotation) > _SPARSE * self.width and rows > _FEW_ROWS:
+            places = (local.start[:, None] + np.arange(self.width)).ravel()
+            entries = local.values.T.ravel(), places, np.arange(0, len(places) + 1, self.width)
+            return (csr_array(entries, (rows, len(self.rotation))) @ rotation.T).T.copy()
         spread = np.zeros(len(self.rotation) * rows)
         first = local.start * rows + np.arange(rows)
         for offset, values in enumerate(local.values):

@@ -1,4 +1,10 @@
-"""The thin plate's inner loop. Importing this module loads numba."""
+"""The inner loops of `ssanova.kernels.radial`. Importing this module loads numba.
+
+Without AVX-512, NumPy takes logs and exponentials one at a time, and so does numba. Written as
+plain arithmetic they are compiled to take four or more at once.
+"""
+
+from math import factorial
 
 import numpy as np
 from numba import njit
@@ -8,11 +14,14 @@ from ssanova.jit import compiler
 
 _LOG_2 = np.log(2)
 _ROOT_HALF = np.sqrt(0.5).view(np.int64)
+_ROUNDER = 1.5 * 2.0**52
+_TAYLOR = tuple((1 / factorial(n), 1 / factorial(n + 1)) for n in range(12, -1, -2))
+_kernel = compiler("contract")
 
 
 @njit(inline="always")
 def _log(x: float) -> float:
-    """Return the log of a normal number, by arithmetic that the compiler can do four at a time."""
+    """Return ``k log 2 + log m`` for a normal number ``x = 2^k m``."""
     bits = np.float64(x).view(np.int64)
     exponent = (bits - _ROOT_HALF) >> 52
     mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
@@ -27,17 +36,53 @@ def _log(x: float) -> float:
     return np.float64(np.int32(exponent)) * _LOG_2 + z * series
 
 
-@compiler("contract")
+@njit(inline="always")
+def _exp(x: float) -> float:
+    """Return ``2^k exp(r)`` for ``x = k log 2 + r``, which must be within 700 of zero."""
+    shifted = x * (1 / _LOG_2) + _ROUNDER  # k is now in the last bits
+    k = shifted - _ROUNDER
+    r = x - k * _LOG_2
+    r2 = r * r
+    even = odd = 0.0
+    for of_even, of_odd in _TAYLOR:
+        even, odd = even * r2 + of_even, odd * r2 + of_odd
+    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+    return (even + r * odd) * power
+
+
+@_kernel
+def _add_squares(row: Floats, point: Floats, axes: Floats) -> None:
+    for k in range(len(axes)):
+        centre, axis = point[k], axes[k]
+        for j in range(len(row)):
+            row[j] += (axis[j] - centre) ** 2
+
+
+# Each of these is a function of the squared distances s of the rows of `left` from the columns of
+# `axes`.
+
+
+@_kernel
 def plate_sections(left: Floats, axes: Floats, factor: float, least: float) -> Floats:
-    """Return ``factor s log s`` for the squared distances s of rows of `left` from columns."""
+    """Return ``factor s log s``, with s at `least`."""
     values = np.zeros((len(left), axes.shape[1]))
     for i in range(len(left)):
         row = values[i]
-        for k in range(len(axes)):
-            centre, axis = left[i, k], axes[k]
-            for j in range(len(row)):
-                row[j] += (axis[j] - centre) ** 2
+        _add_squares(row, left[i], axes)
         for j in range(len(row)):
-            square = max(row[j], least)
+            square = least if row[j] < least else row[j]
             row[j] = factor * square * _log(square)
+    return values
+
+
+@_kernel
+def gaussian_sections(left: Floats, axes: Floats, rate: float, least: float) -> Floats:
+    """Return ``exp(rate s)``, with the exponent at `least`."""
+    values = np.zeros((len(left), axes.shape[1]))
+    for i in range(len(left)):
+        row = values[i]
+        _add_squares(row, left[i], axes)
+        for j in range(len(row)):
+            exponent = rate * row[j]
+            row[j] = _exp(least if exponent < least else exponent)
     return values

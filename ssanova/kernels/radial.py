@@ -18,7 +18,7 @@ lazy from ssanova.kernels import loops
 
 _TINY = 1e-100  # stands for a squared distance of zero, where logs and powers have limits
 _CACHED = 1 << 15  # numbers, whose temporaries stay in the cache
-_MANY_POINTS, _MANY_PAIRS = 3000, 1e6  # beyond which numba is worth loading
+_LEAST_EXPONENT = -200.0  # keeps out subnormal numbers, which slow every later product
 _SPAN = 1e-20, 200  # of a Bessel function's argument
 _STEP = 1 / 512  # between the logs of the arguments at which it is tabulated
 
@@ -26,6 +26,17 @@ _STEP = 1 / 512  # between the logs of the arguments at which it is tabulated
 def squared_distances(left: Floats, right: Floats) -> Floats:
     """Return the squared distance of each row of `left` from each row of `right`."""
     return cdist(left, right, "sqeuclidean")
+
+
+def _is_large(left: Floats, right: Floats, points: int) -> bool:
+    """Tell whether a matrix, or the job that it is a block of, is worth loading numba for."""
+    return len(right) > points or len(left) * len(right) > 1e6
+
+
+def _packed(left: Floats, right: Floats) -> tuple[Floats, Floats]:
+    if np.shape(left)[1:] != np.shape(right)[1:]:  # the compiled loops check no index
+        raise SSANOVAError("The two sets of points must have the same number of coordinates.")
+    return np.array(left, float, order="C"), np.array(np.transpose(right), float, order="C")
 
 
 def _check_length(length: float) -> None:
@@ -100,10 +111,16 @@ class Gaussian(Radial):
     def __post_init__(self) -> None:
         _check_length(self.length)
 
+    def matrix(self, left: Floats, right: Floats) -> Floats:
+        if not _is_large(left, right, 1000):  # fewer than for a plate, as many lengths are tried
+            return super().matrix(left, right)
+        return loops.gaussian_sections(
+            *_packed(left, right), -0.5 / self.length**2, _LEAST_EXPONENT
+        )
+
     def profile(self, squares: Floats, order: int) -> Floats:
         rate = -0.5 / self.length**2
-        # The floor keeps out subnormal numbers, which slow every later product.
-        values = np.maximum(rate * squares, -200)
+        values = np.maximum(rate * squares, _LEAST_EXPONENT)
         np.exp(values, out=values)
         return values * rate**order if order else values
 
@@ -162,11 +179,10 @@ class ThinPlateKernel(Radial):
         return 2 * self.order - self.dimension + (self.dimension == 1)
 
     def matrix(self, left: Floats, right: Floats) -> Floats:
-        large = len(right) > _MANY_POINTS or len(left) * len(right) > _MANY_PAIRS
-        if not (large and self.dimension == 2 * self.order - 2):
+        if not (_is_large(left, right, 3000) and self.dimension == 2 * self.order - 2):
             return super().matrix(left, right)
         factor = self.profile(np.array([np.e]), 0)[0] / np.e
-        return loops.plate_sections(left.copy(), right.T.copy(), factor, _TINY)
+        return loops.plate_sections(*_packed(left, right), factor, _TINY)
 
     def profile(self, squares: Floats, order: int) -> Floats:
         m, half = self.order, self.dimension / 2

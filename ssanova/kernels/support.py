@@ -41,7 +41,7 @@ def merge_close(support: Support, tolerance: float) -> Support:
 def _distinct(values: Floats, frequency: Floats | None) -> Support:
     if frequency is None:
         return merge_close(Support(np.sort(values), np.ones(len(values))), 0.0)
-    order = np.argsort(values, kind="stable")
+    order = np.argsort(values)
     return merge_close(Support(values[order], frequency[order]), 0.0)
 
 

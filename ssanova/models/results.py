@@ -10,6 +10,7 @@ import pandas as pd
 from ssanova.errors import SSANOVAError, check_whole
 from ssanova.fitting.engine import trace_criterion
 from ssanova.inference import geometry, projection
+from ssanova.inference.significance import tested_terms
 from ssanova.models import resampling
 from ssanova.models.effects import pictures
 from ssanova.models.labels import match_label
@@ -86,7 +87,7 @@ class SSANOVAResults(RowResults):
         return pd.DataFrame(list(rows.values()), pd.Index(rows, name="term"), geometry.COLUMNS)
 
     def _require_terms(self) -> None:
-        if not self._tests:
+        if not tested_terms(self._fit.solution.layout):
             raise SSANOVAError("The model has no terms but its intercept.")
 
     # Other data

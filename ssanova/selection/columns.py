@@ -19,6 +19,7 @@ from ssanova.fitting.sparse.losses import Loss
 from ssanova.fitting.sparse.path import Step
 from ssanova.fitting.sparse.working import cross_products
 from ssanova.kernels.categorical import Levels
+from ssanova.threads import parallel_map
 
 MOST_NUMBERS = 250_000_000
 
@@ -234,13 +235,17 @@ class Columns:
         sizes = np.zeros((len(steps), len(self.sizes)))
         used = np.unique(self.owners[np.concatenate([step.columns for step in steps])])
         at_once = max(_MOST_VALUES // len(shares), 1)
-        for term in used if wanted is None else used[wanted[used]]:
+
+        def measure(term: int) -> None:
             own = whole[self._spans[term]]
             present = np.flatnonzero(own.any(axis=(0, 2)))
             for start in range(0, len(present), at_once):
                 some = present[start : start + at_once]
                 values = self.combine(term, own[:, some].reshape(len(own), -1))
                 sizes[some, term] = _lengths(values, whole.shape[2]) @ shares
+
+        terms = used if wanted is None else used[wanted[used]]
+        parallel_map(measure, terms.tolist(), pays=len(shares) > _BLOCK_ROWS)
         return sizes
 
     def dense(self, steps: Sequence[Step]) -> Floats:
