@@ -227,7 +227,8 @@ def test_rho_is_recovered_and_whitens(rows, method, rho):
 def test_simulation_resampling_and_saving_keep_the_correlation(tmp_path):
     data = series(300, 0.7)
     result = fit("y ~ s(x)", data, correlation=ss.AR1("day"))
-    for drawn in (result.simulate(), result.simulate(data[::-1]).sort_index()):
+    new = result.simulate(data[::-1]).sort_index()
+    for drawn in (result.simulate(), result.simulate(var_weights=2.0), new):
         assert (drawn - result.fittedvalues).autocorr() == pytest.approx(0.7, abs=0.12)
     spread = result.bootstrap(draws=20).summary_frame().se["rho"]
     assert spread == pytest.approx(result.bse["rho"], rel=0.5)

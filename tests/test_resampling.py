@@ -1,10 +1,14 @@
 """Robust variances, refits, comparisons and mgcv's spellings."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from statsmodels.formula.api import ols
+from statsmodels.stats.anova import anova_lm
 
 import ssanova as ss
 from tests.conftest import assert_same_fit, fit
@@ -175,3 +179,40 @@ def test_varying_coefficient(table):
     np.testing.assert_allclose(
         fit("y ~ lin(w) + s(x, by=w)", table).fittedvalues, result.fittedvalues, atol=0.01
     )
+
+
+@pytest.mark.parametrize("extra", [{}, {"correlation": ss.AR1("t", rho=0.0)}])
+@pytest.mark.parametrize(
+    ("small", "large"), [("x + g:x", "g * x"), ("0 + x", "x"), ("x:z", "x * z"), ("g:x", "g + g:x")]
+)
+def test_compare_frees_lines_that_met_at_the_origin(small, large, extra):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.uniform(2, 9, 90), "z": rng.uniform(1, 3, 90), "t": range(90)})
+    data = data.assign(g=["a", "b", "c"] * 30, y=data.x * (data.t % 3) + rng.normal(size=90))
+    ours = (re.sub("([xz])", r"lin(\1)", each) for each in (small, large))
+    table = ss.compare(*(fit(f"y ~ {terms}", data, **extra) for terms in ours))
+    theirs = anova_lm(*(ols(f"y ~ {terms}", data).fit() for terms in (small, large)))
+    assert table.pvalue.iloc[1] == pytest.approx(theirs.iloc[1, -1], rel=1e-6)
+    if small == "x + g:x":  # a curve cannot be moved to the origin
+        pair = (fit(f"y ~ {terms}", data) for terms in ("lin(x) + g:lin(x)", "g * s(x)"))
+        assert ss.compare(*pair).pvalue.isna().all()
+
+
+def test_resampling_and_comparing_refuse_what_would_mislead():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=60), "z": rng.normal(size=60), "y": range(60)})
+    result = fit("y ~ lin(x) + offset(z)", data)
+    with pytest.raises(ss.SSANOVAError, match="other values"):
+        ss.compare(result, result.update(data=data.assign(y=data.y**2)))
+    with pytest.raises(ss.SSANOVAError, match="resampled"):
+        result.bootstrap(lambda each: each.update().params, draws=3)
+    with pytest.raises(ss.SSANOVAError, match="no fixed term"):
+        result.permutation_test("z", draws=3)
+
+
+def test_a_bootstrap_matches_its_statistics_by_label():
+    rng = np.random.default_rng(0)
+    result = fit("y ~ lin(x) + lin(z)", dict(zip("xyz", rng.normal(size=(3, 40)), strict=True)))
+    plain = result.bootstrap(lambda each: each.params, draws=20).replicates
+    ordered = result.bootstrap(lambda each: each.params.sort_values(), draws=20).replicates
+    pd.testing.assert_frame_equal(ordered[plain.columns], plain)

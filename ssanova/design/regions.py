@@ -76,8 +76,11 @@ class Regions(ABC):
     resolution: Floats
 
     @abstractmethod
-    def nodes(self, columns: Columns) -> Nodes:
-        """Return enough nodes to follow the `resolution` across the widest region."""
+    def nodes(self, columns: Columns, finer: float = 1.0) -> Nodes:
+        """Return enough nodes to follow the `resolution` across the widest region.
+
+        A fit that cycles may ask for so many times `finer` ones.
+        """
 
     @abstractmethod
     def _ends(self, columns: Columns) -> Floats:
@@ -91,12 +94,15 @@ class Regions(ABC):
         other.resolution = spacing if resolution is None else resolution
         return other
 
-    def _divisions(self, ends: Floats, fewest: int, most: int, nodes_each: int) -> int:
+    def _divisions(
+        self, ends: Floats, fewest: int, most: int, nodes_each: int, finer: float
+    ) -> int:
         """Return how many parts to cut each axis into, within a budget of nodes."""
         low, high = ends
         affordable = int((_BUDGET / low.shape[1]) ** (1 / len(low)) / nodes_each)
         details = ((high - low).max(axis=1) / (self.resolution + 1e-300)).max()
-        divisions = max(fewest, int(min(most, np.ceil(4 * details / nodes_each), affordable)))
+        wanted = np.ceil(finer * min(most, 4 * details / nodes_each))
+        divisions = max(fewest, int(min(wanted, affordable)))
         _check_count((divisions * nodes_each) ** len(low), low.shape[1])
         return divisions
 
@@ -150,10 +156,10 @@ class Intervals(Regions):
             found.append((low, high))
         return np.array(found).swapaxes(0, 1)
 
-    def nodes(self, columns: Columns) -> Nodes:
+    def nodes(self, columns: Columns, finer: float = 1.0) -> Nodes:
         low, high = limits = self._ends(columns)
         points, weights = leggauss(4)
-        panels = self._divisions(limits, *_PANELS[len(low)], nodes_each=4)
+        panels = self._divisions(limits, *_PANELS[len(low)], nodes_each=4, finer=finer)
         along = ((np.arange(panels)[:, None] + (points + 1) / 2) / panels).ravel()
         index = np.indices((len(along),) * len(low)).reshape(len(low), -1)
         places = low[:, None] + along[index][..., None] * (high - low)[:, None]
@@ -211,9 +217,9 @@ class Polygons(Regions):
             1, 2, 0
         )
 
-    def nodes(self, columns: Columns) -> Nodes:
+    def nodes(self, columns: Columns, finer: float = 1.0) -> Nodes:
         labels, codes = self._labels(columns)
-        side = self._divisions(self._ends(columns), 6, 48, nodes_each=1)
+        side = self._divisions(self._ends(columns), 6, 48, nodes_each=1, finer=finer)
         made = [polygon_nodes(self.shapes[label], side, label) for label in labels]
         points, areas = (np.array(each)[codes] for each in zip(*made, strict=True))
         found = dict(zip(self.variables, points.T.reshape(2, -1), strict=True))

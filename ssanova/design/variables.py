@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.archive import archived
-from ssanova.arrays import Array, Indices, Mask
+from ssanova.arrays import Array, Floats, Indices, Mask
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula.expressions import Expression, is_constant
 from ssanova.frame.coding import Coding, Dates, Labels
@@ -64,6 +64,20 @@ class Variable:
         values = evaluate(self.expression, columns, context, self.state)
         return self.coding.encode(values, self.expression.text)
 
+    def attempt(self, columns: Columns, context: Mapping[str, Any]) -> Floats:
+        """Compute and encode a numeric transform, with NaN where it is undefined."""
+        inputs = {name: columns[name] for name in self.columns}
+        values = _transform(self.expression, inputs, context, self.state)
+        encoded = self.coding.encode(values, self.expression.text)
+        return np.where(np.isfinite(encoded), encoded, np.nan)
+
+
+def _transform(
+    expression: Expression, inputs: Columns, context: Mapping[str, Any], state: dict[str, Any]
+) -> Values:
+    plain = {k: np.asarray(v, dtype=bool) if is_boolean(v) else v for k, v in inputs.items()}
+    return _as_values(expression.evaluate(plain, context, state), expression.text)
+
 
 def evaluate(
     expression: Expression, columns: Columns, context: Mapping[str, Any], state: dict[str, Any]
@@ -75,8 +89,7 @@ def evaluate(
     if expression.column:
         values = inputs[expression.column]
     else:
-        plain = {k: np.asarray(v, dtype=bool) if is_boolean(v) else v for k, v in inputs.items()}
-        values = _as_values(expression.evaluate(plain, context, state), expression.text)
+        values = _transform(expression, inputs, context, state)
     if values.shape[-1] != len(next(iter(inputs.values()))):
         raise FormulaError(f"{expression.text} must give one value for each row.")
     numeric = isinstance(values, np.ndarray)

@@ -121,6 +121,11 @@ class Marginal(ABC):
         raise NotImplementedError
 
     @property
+    def period(self) -> float | None:
+        """The distance after which the functions of one number repeat, if they do."""
+        return None
+
+    @property
     def rough(self) -> bool:
         """Whether the variances may fall so slowly that no basis of modest size holds them all."""
         return False

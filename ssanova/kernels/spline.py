@@ -144,6 +144,10 @@ class Spline(Marginal):
         return other
 
     @property
+    def period(self) -> float | None:
+        return self.domain[1] - self.domain[0] if self._periodic else None
+
+    @property
     def rough(self) -> bool:
         return self.order == 1
 

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssanova.design.terms import subspace_key
 from ssanova.errors import SSANOVAError
 from ssanova.families.quantities import EXPONENTIAL, IDENTITY
-from ssanova.fitting.layout import Layout, Placed
+from ssanova.frame.columns import Values
+from ssanova.models.nested import in_memory, nested_test
 from ssanova.models.results import SSANOVAResults
 from ssanova.models.summary import parameter_table
 from ssanova.report.estimate import Estimate
 from ssanova.report.summary import Summary
 from ssanova.report.tables import estimate_table, side_by_side
-from ssanova.threads import serial_blas
 
 
 def compare(*fits: SSANOVAResults, **named: SSANOVAResults) -> pd.DataFrame:
@@ -40,7 +39,7 @@ def compare(*fits: SSANOVAResults, **named: SSANOVAResults) -> pd.DataFrame:
     for fit in results[1:]:
         _check_comparable(results[0], fit)
     labels = [*_labels(fits), *named]
-    tests = [(np.nan, np.nan), *(_nested_test(*pair) for pair in pairwise(results))]
+    tests = [(np.nan, np.nan), *(nested_test(*pair) for pair in pairwise(results))]
     rows = [
         (f._counted_edf, f.deviance, f.llf, f.aic, 0.0, f.bic, *t)
         for f, t in zip(results, tests, strict=True)
@@ -77,54 +76,33 @@ def _check_comparable(one: SSANOVAResults, other: SSANOVAResults) -> None:
             f"{other.model.formula!r} uses {other.nobs:,}{' others' * (one.nobs == other.nobs)}. "
             "Drop incomplete rows before you fit either."
         )
-
-
-def _in_memory(*fits: SSANOVAResults) -> bool:
-    return all(fit.model._has_data and fit.model._problem.in_memory for fit in fits)
+    if not _same_responses(one, other):
+        raise SSANOVAError(
+            f"The fits must have the same response, but {one.model.endog_names} has other values "
+            "in one table than in the other."
+        )
 
 
 def _same_rows(one: SSANOVAResults, other: SSANOVAResults) -> bool:
-    if not _in_memory(one, other):
+    if not in_memory(one, other):
         return True
     first, second = (fit.model._binding.sample.index for fit in (one, other))
     return bool(first.isin(second).all() and second.isin(first).all())
 
 
-def _subspaces(layout: Layout) -> dict[Any, Placed]:
-    return {
-        (layout.functions[p.function].name, subspace_key(p.block.term, p.block.subspace)): p
-        for p in layout.blocks
-    }
-
-
-def _alike(one: SSANOVAResults, other: SSANOVAResults) -> bool:
-    """Tell whether two fits differ in nothing but which terms they have."""
-
-    def outline(fit: SSANOVAResults) -> tuple[Any, ...]:
-        family, offsets = fit.model.family, fit._predictor.whole.offsets
-        names = [function.name for function in family.functions]
-        return type(family), names, offsets, fit.model._options.correlation
-
-    if outline(one) != outline(other):
-        return False
-    if not _in_memory(one, other):
+def _same_responses(one: SSANOVAResults, other: SSANOVAResults) -> bool:
+    if not in_memory(one, other):
         return True
-    first, second = (fit.model._binding for fit in (one, other))
-    weights = [np.sort(each.problem.precision * each.problem.frequency) for each in (first, second)]
-    spelt = (second.spellings.get(label, own) == own for label, own in first.spellings.items())
-    return np.array_equal(weights[0], weights[1]) and all(spelt)
+    first, second = (fit.model._binding.sample.columns for fit in (one, other))
+    names = [name for each in one.model._parse()[None].responses for name in each.names]
+    return all(_same_values(first[n], second[n]) for n in names if n in first and n in second)
 
 
-def _nested_test(one: SSANOVAResults, other: SSANOVAResults) -> tuple[float, float]:
-    small, large = sorted((one, other), key=lambda fit: len(fit._posterior.layout.blocks))
-    if not (_alike(small, large) and large._statistics.testable and large.model._has_data):
-        return np.nan, np.nan
-    inner = _subspaces(small._posterior.layout)
-    outer = _subspaces(large._fit.solution.layout)
-    if not set(inner) < set(outer):
-        return np.nan, np.nan
-    with serial_blas():
-        return large._tester.test([placed for key, placed in outer.items() if key not in inner])
+def _same_values(one: Values, other: Values) -> bool:
+    """Tell whether two columns hold the same values in some order, or are coded differently."""
+    if not (isinstance(one, np.ndarray) and isinstance(other, np.ndarray)):
+        return True
+    return np.array_equal(np.sort(one), np.sort(other), equal_nan=True)
 
 
 def table(

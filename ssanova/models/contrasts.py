@@ -11,20 +11,21 @@ import pandas as pd
 from ssanova.arrays import Floats
 from ssanova.design.slopes import slope_name
 from ssanova.design.variables import Columns
-from ssanova.errors import SSANOVAError, check_choice, listing
+from ssanova.errors import FormulaError, SSANOVAError, check_choice, listing
 from ssanova.families import Quantity
 from ssanova.families.quantities import EXPONENTIAL, IDENTITY
 from ssanova.frame.columns import is_missing
 from ssanova.frame.table import Table
 from ssanova.inference.functionals import Difference
+from ssanova.models.axes import spans_a_period, steps_along
 from ssanova.models.effects import (
     check_covariates,
-    curve_points,
     interacting,
     observed_cells,
     with_factors,
 )
 from ssanova.models.grids import Grid, backdrop, build_grid, check_spelling, read_values, typical
+from ssanova.models.numerical import differentiate
 from ssanova.models.predictor import Predictor, Target
 from ssanova.report.estimate import Estimate
 from ssanova.report.panels import show
@@ -139,14 +140,18 @@ def difference(
         at = {along: _common_range(predictor, cells, along), **(at or {})}
     varied = [*([over] if over else []), *filter(covariates.is_labels, partners)]
     held = [name for name in predictor.columns if name not in names]
-    grid = build_grid(covariates, varied, held, at, curve_points(predictor.whole))
+    grid = build_grid(covariates, predictor.whole, varied, held, at)
     matter = {*varied, *_relevant(predictor, target, scale, names)}
     shown = Grid({k: v for k, v in grid.columns.items() if k in matter}, grid.index)
     what = " - ".join(", ".join(show(cell[name][0]) for name in names) for cell in cells)
     estimate = _subtract(
         predictor, target, scale, [grid.setting(cell) for cell in cells], shown, what
     )
-    return replace(estimate, _over=along, _backdrop=partial(backdrop, covariates, shown.columns))
+    return replace(
+        estimate,
+        _over=along,
+        _backdrop=partial(backdrop, covariates, predictor.whole, shown.columns),
+    )
 
 
 def _common_range(predictor: Predictor, cells: list[Columns], over: str) -> Any:
@@ -162,9 +167,8 @@ def _common_range(predictor: Predictor, cells: list[Columns], over: str) -> Any:
         raise SSANOVAError(
             f"The two groups cover no common range of {over!r}. Choose values with at=."
         )
-    return covariates.coding(over).decode(
-        np.linspace(low, high, 2 * curve_points(predictor.whole) - 1)
-    )
+    steps = steps_along(covariates, predictor.whole, over, ends=(low, high))
+    return covariates.coding(over).decode(np.linspace(steps[0], steps[-1], 2 * len(steps) - 1))
 
 
 def ratio(
@@ -180,17 +184,17 @@ def ratio(
         if reference is None
         else _cell(predictor, variable, reference)
     )
-    points = curve_points(predictor.whole)
     labelled = covariates.is_labels(variable)
     if not labelled and isinstance(at, Mapping | None) and variable not in (at or {}):
         coding = covariates.coding(variable)
-        low, high, *_ = covariates.extent(variable)
-        steps = np.union1d(np.linspace(low, high, points), coding.encode(base[variable], variable))
+        steps = steps_along(covariates, predictor.whole, variable)
+        if not spans_a_period(covariates, predictor.whole, variable, steps):
+            steps = np.union1d(steps, coding.encode(base[variable], variable))
         at = {variable: coding.decode(steps), **(at or {})}
     varied = with_factors(predictor, [variable])
     grid = observed_cells(
         predictor,
-        build_grid(covariates, varied, predictor.columns, at, points),
+        build_grid(covariates, predictor.whole, varied, predictor.columns, at),
         predictor.whole,
         at,
     )
@@ -203,7 +207,7 @@ def ratio(
         _quantity=Quantity(label, target.quantity.outcomes, EXPONENTIAL),
         _reference=1.0,
         _over="" if labelled else variable,
-        _backdrop=partial(backdrop, covariates, shown.columns),
+        _backdrop=partial(backdrop, covariates, predictor.whole, shown.columns),
     )
 
 
@@ -221,7 +225,7 @@ def derivative(predictor: Predictor, variable: str, order: int, at: Any) -> Esti
                 "Raise its m or its nu."
             )
     varied = with_factors(predictor, [variable])
-    grid = build_grid(covariates, varied, predictor.columns, at, curve_points(whole))
+    grid = build_grid(covariates, whole, varied, predictor.columns, at)
     grid = observed_cells(predictor, grid, whole, at)
     evaluation, complete = predictor.evaluation(whole, target, grid)
     columns = {name: values[complete] for name, values in grid.columns.items()}
@@ -236,7 +240,7 @@ def derivative(predictor: Predictor, variable: str, order: int, at: Any) -> Esti
         Quantity(label, target.quantity.outcomes),
         predictor.compute(replace(evaluation, order=order), complete),
         0.0,
-        partial(backdrop, covariates, shown),
+        partial(backdrop, covariates, whole, shown),
         _over=variable,
     )
 
@@ -253,15 +257,13 @@ def _slopes(predictor: Predictor, name: str, column: str, columns: Columns) -> l
         still = np.zeros(variable.encode(columns, encoder.context).shape)
         return [still + (variable.expression.column == column), still]
     low, high, *_ = predictor.covariates.extent(column)
-    # A column of one sign may be under a log, so its step must stay short of zero.
-    step = 1e-3 * (
-        np.minimum(np.abs(x), high - low) if low * high > 0 else np.full(len(x), high - low)
-    )
-    far_left, left, centre, right, far_right = (
-        variable.encode(columns | {column: coding.decode(x + k * step)}, encoder.context)
-        for k in range(-2, 3)
-    )
-    return [
-        (8 * (right - left) - (far_right - far_left)) / (12 * step),
-        (16 * (right + left) - 30 * centre - far_right - far_left) / (12 * step**2),
-    ]
+
+    def transform(at: Floats) -> Floats:
+        try:
+            return variable.attempt(columns | {column: coding.decode(at)}, encoder.context)
+        except FormulaError:  # as from bs(), beyond the fitted range
+            if (inside := at.clip(low, high) == at).all():
+                raise
+            return np.where(inside, transform(at.clip(low, high)), np.nan)
+
+    return differentiate(transform, x, high - low or 1.0)

@@ -21,7 +21,6 @@ from ssanova.models.predictor import Predictor, Target
 from ssanova.report.estimate import Estimate
 
 _AVERAGED_POINTS = 40  # each costs a pass over the data
-_MOST_CURVE_POINTS = 4500
 _MOST_SHOWN = 30  # levels of a random effect or a Gram matrix, in a default figure
 
 
@@ -47,17 +46,6 @@ def with_factors(predictor: Predictor, names: Sequence[str]) -> list[str]:
         *dict.fromkeys(names),
         *filter(predictor.covariates.is_labels, interacting(predictor, names)),
     ]
-
-
-def curve_points(components: Components) -> int:
-    """Return enough points for a curve to show its finest detail."""
-    reaches = [
-        int(index.max())
-        for block in (placed.block for placed in components.blocks)
-        for part, index in zip(block.subspace.parts, block.index, strict=False)
-        if part.truncated
-    ]
-    return min(max(101, 3 * max(reaches, default=0)), _MOST_CURVE_POINTS)
 
 
 def observed_cells(predictor: Predictor, grid: Grid, components: Components, at: Any) -> Grid:
@@ -95,7 +83,7 @@ def _sum_over_grid(predictor: Predictor, blocks: list[Placed], label: str, at: A
     multiplier = blocks[0].block.term.multiplier
     if multiplier in axes and isinstance(at, dict | None):
         at = {multiplier: 1.0, **(at or {})}  # shows the coefficient f(x) of z f(x)
-    grid = build_grid(covariates, axes, [], at, curve_points(components))
+    grid = build_grid(covariates, components, axes, [], at)
     feeds = tuple(dict.fromkeys(placed.function for placed in blocks))
     units = predictor.family.units if all(functions[feed].terms is None for feed in feeds) else ""
     quantity = Quantity(
@@ -120,11 +108,9 @@ def effect(
     if others == "average":
         varied = [*names, *(name for name in predictor.columns if name in names_in(at))]
         return _averaged(
-            predictor, target, build_grid(covariates, varied, [], at, _AVERAGED_POINTS)
+            predictor, target, build_grid(covariates, whole, varied, [], at, _AVERAGED_POINTS)
         )
-    grid = build_grid(
-        covariates, with_factors(predictor, names), predictor.columns, at, curve_points(whole)
-    )
+    grid = build_grid(covariates, whole, with_factors(predictor, names), predictor.columns, at)
     grid = observed_cells(predictor, grid, whole, at)
     estimate = predictor.estimate(whole, target, grid)
     return predictor.with_observations(estimate, grid, {}, None) if which == "mean" else estimate
@@ -160,7 +146,7 @@ def _averaged(predictor: Predictor, target: Target, grid: Grid) -> Estimate:
         grid.frame(),
         quantity,
         predictor.compute(average, complete),
-        _backdrop=partial(backdrop, predictor.covariates, grid.columns),
+        _backdrop=partial(backdrop, predictor.covariates, predictor.whole, grid.columns),
     )
 
 

@@ -14,6 +14,8 @@ from ssanova.errors import SSANOVAError, unknown
 from ssanova.frame.coding import Labels
 from ssanova.frame.columns import Values, is_missing
 from ssanova.frame.table import Table, as_series
+from ssanova.inference.components import Components
+from ssanova.models.axes import spans_a_period, steps_along
 from ssanova.models.covariates import SURFACE_POINTS, Covariates
 from ssanova.report.estimate import Backdrop
 from ssanova.report.panels import MOST_SLICES
@@ -62,19 +64,14 @@ def read_values(covariates: Covariates, name: str, values: Any) -> Values:
     return found
 
 
-def spread(covariates: Covariates, name: str, points: int | None) -> Values:
-    """Return every level, or even steps over the range, or with no `points` the quartiles."""
+def _few_values(covariates: Covariates, name: str) -> Values:
+    """Return every level, or the quartiles."""
     coding = covariates.coding(name)
     extent = covariates.extent(name)
     if isinstance(coding, Labels):
         return _as_read(covariates, name, coding.decode(np.arange(len(coding.levels))))
-    if points is None:
-        return coding.decode(
-            np.array([extent.low, extent.high])
-            if extent.two_valued
-            else np.unique(extent.quartiles)
-        )
-    return coding.decode(np.linspace(extent.low, extent.high, points))
+    ends = np.array([extent.low, extent.high])
+    return coding.decode(ends if extent.two_valued else np.unique(extent.quartiles))
 
 
 def _as_read(covariates: Covariates, name: str, levels: Values) -> Values:
@@ -89,16 +86,30 @@ def typical(covariates: Covariates, name: str) -> Values:
 
 
 def build_grid(
-    covariates: Covariates, varied: Sequence[str], held: Sequence[str], at: Any, points: int
+    covariates: Covariates,
+    components: Components,
+    varied: Sequence[str],
+    held: Sequence[str],
+    at: Any,
+    points: int | None = None,
 ) -> Grid:
-    """Start from `at`, cross it with the rest of `varied`, and hold the rest of `held`."""
+    """Start from `at`, cross it with the rest of `varied`, and hold the rest of `held`.
+
+    A curve has steps that show all of the `components`, unless its `points` are costly and given.
+    """
     grid = _given(covariates, at, list(dict.fromkeys([*varied, *held])))
     rest = [name for name in varied if name not in grid.columns]
     numbers = [name for name in rest if not covariates.is_labels(name)]
     numbers = [name for name in numbers if not covariates.extent(name).two_valued] or numbers[:1]
-    fine = dict.fromkeys(numbers[:2], points if len(numbers) == 1 else min(points, SURFACE_POINTS))
+    points = points or (SURFACE_POINTS if len(numbers) > 1 else None)
     for name in rest:
-        grid = grid.cross(name, spread(covariates, name, fine.get(name)))
+        if name in numbers[:2]:
+            values = covariates.coding(name).decode(
+                steps_along(covariates, components, name, points)
+            )
+        else:
+            values = _few_values(covariates, name)
+        grid = grid.cross(name, values)
     for name in held:
         grid = grid if name in grid.columns else grid.cross(name, typical(covariates, name))
     return Grid({name: grid.columns[name] for name in dict.fromkeys([*varied, *held])}, grid.index)
@@ -139,12 +150,13 @@ def check_spelling(covariates: Covariates, table: Table, wanted: Sequence[str]) 
         raise SSANOVAError(table.explain_absent(wanted[0]))
 
 
-def backdrop(covariates: Covariates, columns: Columns) -> Backdrop:
+def backdrop(covariates: Covariates, components: Components, columns: Columns) -> Backdrop:
     """Return the rugs of a grid's figure, and which of its rows lie near the data."""
     if any(is_missing(values).any() or not len(values) for values in columns.values()):
         return Backdrop()
     at = {name: covariates.coding(name).encode(columns[name], name) for name in sorted(columns)}
     at = {name: values for name, values in at.items() if values.min() < values.max()}
+    at = {n: v for n, v in at.items() if not spans_a_period(covariates, components, n, v)}
     rugs = {name: rug for name in at if (rug := covariates.rug(name)) is not None}
     factors = [name for name in at if covariates.is_labels(name)]
     numbers = [n for n in at if n not in factors and len(np.unique(at[n])) > MOST_SLICES]

@@ -15,6 +15,7 @@ from ssanova.families.quantities import EXPONENTIAL, IDENTITY
 from ssanova.frame.columns import is_missing
 from ssanova.frame.table import Table
 from ssanova.inference.functionals import Average, Evaluation
+from ssanova.models.axes import cycle_rate
 from ssanova.models.effects import check_covariates, with_factors
 from ssanova.models.grids import Grid, build_grid, read_values
 from ssanova.models.labels import names_in
@@ -22,6 +23,7 @@ from ssanova.models.predictor import Predictor, Target, read_bounds
 from ssanova.report.estimate import Estimate
 
 _DETAILS = {1: 500, 2: 50, 3: 12}  # along each covariate's range, by dimension
+_PER_CYCLE = 12
 
 
 def integral(predictor: Predictor, over: Any, at: Any, which: str, average: bool) -> Estimate:
@@ -38,13 +40,16 @@ def integral(predictor: Predictor, over: Any, at: Any, which: str, average: bool
     )
     at = pd.DataFrame(at) if tabled and isinstance(at, Mapping) else at
     given = at if not tabled or any(name in Table(at) for name in others) else None
-    grid = build_grid(covariates, factors, others, given, 1)
+    grid = build_grid(covariates, predictor.whole, factors, others, given)
     regions, bounds = _bounds(predictor, over, at if tabled else None)
     grid = _joined(bounds, grid, paired=tabled and given is not None)
     if any(is_missing(values).any() for values in grid.columns.values()):
         raise DataError("An integral needs its limits and its covariates, and some are missing.")
     spans = np.array([np.ptp(covariates.extent(name)[:2]) for name in moving])
-    nodes = regions.resolving(grid.columns, spans / _DETAILS[len(moving)]).nodes(grid.columns)
+    resolution = spans / _DETAILS[len(moving)]
+    rates = [cycle_rate(covariates, predictor.whole, name) for name in moving]
+    finer = max(1, _PER_CYCLE * (resolution * rates).max())
+    nodes = regions.resolving(grid.columns, resolution).nodes(grid.columns, finer)
     if not (average or nodes.sizes.all()):
         raise DataError("An integral needs a region that is more than a point.")
     held = {name: grid.columns[name] for name in others}

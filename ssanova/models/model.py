@@ -35,6 +35,7 @@ class Model(CheckedKeywords):
     _manner: ClassVar[Manner] = Manner()
     _reduces_over_rows: ClassVar[bool] = False
     _saved: ClassVar[tuple[str, ...]] = ()  # attributes of its own that a file must hold
+    _resampled = False  # whether its binding has other values than its table
 
     def _set_up(
         self,

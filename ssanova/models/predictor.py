@@ -250,7 +250,7 @@ class Predictor:
             grid.frame(),
             target.quantity,
             computed,
-            _backdrop=partial(backdrop, self.covariates, grid.columns),
+            _backdrop=partial(backdrop, self.covariates, components, grid.columns),
         )
 
     def functions(self, grid: Grid, errors: bool = False) -> tuple[Floats, Encoded, Mask]:

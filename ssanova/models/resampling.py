@@ -34,6 +34,8 @@ def update(
 ) -> SSANOVAResults:
     """Build and fit the model again, with some of its arguments replaced."""
     model, old, tuning = fit.model, fit.model._options, fit._tuning
+    if data is None and model._resampled:
+        raise SSANOVAError("A resampled fit has no table of its own, so it cannot be updated.")
     tuned = {name: options.pop(name) for name in FIT_OPTIONS if name in options}
     arrays = [k for k, v in old.by_row.items() if not isinstance(v, str) and k not in options]
     if arrays and data is not None:
@@ -72,7 +74,8 @@ def _refit(fit: SSANOVAResults, passes: Passes, columns: dict[str, Any]) -> SSAN
     sample = replace(binding.sample, columns=binding.sample.columns | columns)
     points = sample if binding.points is binding.sample else binding.points
     unset = replace(binding.problem, y=problem.y, encoded=problem.encoded)
-    vars(model)["_binding"] = replace(binding, problem=unset, sample=sample, points=points)
+    changed = replace(binding, problem=unset, sample=sample, points=points)
+    vars(model).update(_binding=changed, _resampled=True)
     try:
         if outer.knobs_of(unset):  # orders, lengths and correlations are chosen afresh
             result = model._solve(fit._tuning)
@@ -110,11 +113,10 @@ class Bootstrap:
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the estimate, its bootstrap bias and standard error, and percentile limits."""
         check_alpha(alpha)
-        values = self.replicates.to_numpy()
-        estimate = self.estimate.to_numpy()
-        lower, upper = np.nanquantile(values, [alpha / 2, 1 - alpha / 2], axis=0)
-        bias = np.nanmean(values, axis=0) - estimate
-        se = np.nanstd(values, axis=0, ddof=1)
+        values, estimate = pd.DataFrame(self.replicates.to_numpy()), self.estimate.to_numpy()
+        lower, upper = values.quantile([alpha / 2, 1 - alpha / 2]).to_numpy()
+        bias = values.mean().to_numpy() - estimate
+        se = values.std().to_numpy()
         columns = {
             "estimate": estimate,
             "bias": bias,
@@ -138,6 +140,17 @@ def _as_series(value: Any) -> pd.Series:
     if isinstance(value, Estimate):
         return value.summary_frame()["mean"].reset_index(drop=True)
     return pd.Series(value if isinstance(value, pd.Series | dict) else np.ravel(value), dtype=float)
+
+
+def _like(labels: pd.Index, value: Any) -> Any:
+    """Return a refit's statistic in the order of the fit's own."""
+    if isinstance(value, dict) and list(value) == list(labels):
+        return list(value.values())  # a Series costs a tenth of a small refit
+    if (values := _as_series(value)).index.equals(labels):
+        return values
+    if not (labels.is_unique and values.index.sort_values().equals(labels.sort_values())):
+        raise SSANOVAError("The statistic must have the same labels or length for every refit.")
+    return values[labels]
 
 
 def bootstrap(fit: SSANOVAResults, statistic: Statistic | None, draws: int, seed: int) -> Bootstrap:
@@ -168,8 +181,7 @@ def bootstrap(fit: SSANOVAResults, statistic: Statistic | None, draws: int, seed
             )
             failed += refit is None
             if refit is not None:
-                value = statistic(refit)
-                row[:] = list(value.values()) if isinstance(value, dict) else _as_series(value)
+                row[:] = _like(estimate.index, statistic(refit))
     _warn_of_failures(failed, draws, "are left out")
     return Bootstrap(estimate, pd.DataFrame(replicates, columns=estimate.index))
 
@@ -235,6 +247,10 @@ def permutation_test(
         )
     encoder, problem = binding.encoder, fit._fit.problem
     moved = [name for name, variable in encoder.variables.items() if column in variable.columns]
+
+    fixed = (p.block.term for p in fit._fit.solution.layout.blocks if not p.block.term.groups)
+    if statistic is None and not any(set(term.variables) & set(moved) for term in fixed):
+        raise SSANOVAError(f"{column!r} is in no fixed term to test. Give your own statistic=.")
 
     def likelihood_ratio(result: SSANOVAResults) -> float:
         solution = result._fit.solution

@@ -31,7 +31,8 @@ def simulate(fit: SSANOVAResults, new: Any, var_weights: Any, seed: int) -> Any:
         effects = draw_newcomers(predictor, grid, new, rng)
         rows, complete = _new_rows(predictor, grid, precision, effects)
         if correlation := fit.model._options.correlation:
-            timeline = correlation.timeline_of(Table(new), complete, fit._statistics.step)
+            table = Table(fit.model._binding.sample.columns if new is None else new)
+            timeline = correlation.timeline_of(table, complete, fit._statistics.step)
             rows = replace(
                 rows, source=SerialProblem.of(rows.source, timeline, fit._statistics.rho)
             )
