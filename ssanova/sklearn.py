@@ -48,6 +48,8 @@ class _Estimator(BaseEstimator):
         }
 
     def _fit(self, columns: dict[str, Any], y: Array, family: Any, sample_weight: Any) -> None:
+        if np.isscalar(sample_weight):
+            sample_weight = np.full(len(y), sample_weight)
         weights = None if sample_weight is None else column_or_1d(sample_weight, dtype=float)
         check_consistent_length(y, weights, next(iter(columns.values())))
         if weights is not None and not weights.any():

@@ -253,3 +253,10 @@ def test_the_figure_of_many_covariates_shows_each_mistake():
     fit = classify("svm", data := sample())
     leads = np.concatenate([line.get_xdata() for line in fit.plot().axes[0].lines[:2]])
     assert (leads < 0).sum() == (fit.fittedvalues != data.y).sum() > 0
+
+
+def test_whole_labels_stay_whole_beside_missing_calls():
+    x = np.linspace(-1, 1, 40)
+    fit = ss.SVM("y ~ rbf(x)", {"x": x, "y": np.where(x > 0, 7, 3)}).fit(penalty=0.01)
+    calls = fit.predict({"x": [-0.5, np.nan, 0.5]}, min_strength=np.float32(0.5))
+    assert list(map(str, calls)) == ["3", "<NA>", "7"]

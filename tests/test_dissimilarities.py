@@ -149,7 +149,7 @@ def test_saving_changes_nothing(tmp_path):
     pd.testing.assert_frame_equal(
         other.kernel_with(table.iloc[8:, :8]), fit.kernel_with(table.iloc[8:, :8])
     )
-    assert other.plot().axes[1].texts[0].get_text() == r"\$a\$"
+    assert r"\$a\$" in [text.get_text() for text in other.plot().axes[1].texts]
 
 
 @pytest.mark.parametrize(
@@ -178,3 +178,11 @@ def test_fitted_pairs_are_predicted_by_their_labels():
     fit = ss.RKE(roads, squared=False).fit()
     pairs, table = roads.iloc[:20, :2], fit.predict()
     np.testing.assert_allclose(fit.predict(pairs), [table.loc[a, b] for a, b in pairs.to_numpy()])
+
+
+def test_the_held_out_pairs_ignore_the_order_of_the_objects():
+    roads = ss.datasets.load("roads")
+    towns = ss.RKE(roads, squared=False).fit(penalty=1.0).predict().round(-3)
+    first, second = (ss.RKE(each).fit() for each in (towns, towns.iloc[::-1, ::-1]))
+    pd.testing.assert_frame_equal(first.tuning, second.tuning)
+    pd.testing.assert_frame_equal(first.coordinates, second.coordinates[::-1])

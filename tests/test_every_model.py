@@ -375,3 +375,22 @@ def test_more_terms_than_rows(name):
             fit_model(name, data, formula)
     else:
         assert np.corrcoef(scores(fit_model(name, data, formula)), data.event)[0, 1] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [(ss.Lasso, {"family": "multinomial"}), (ss.SVM, {}), (ss.Lasso, {"family": "gaussian"})],
+)
+def test_folds_ignore_the_order_of_terms_levels_and_classes(kind, options):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.integers(6, size=90), "g": rng.choice(list("abc"), 90)})
+    noisy = data.x + (data.g == "b") + rng.normal(size=90)
+    numeric = options.get("family") == "gaussian"
+    data["y"] = noisy if numeric else np.array(list("pqr"))[np.digitize(noisy, [2, 4])]
+    other = data.assign(g=pd.Categorical(data.g, list("cab")))
+    other = other if numeric else other.assign(y=pd.Categorical(data.y, list("rpq")))
+    first, second = (
+        kind(formula, table, **options).fit(penalty=[0.1, 0.03]).tuning.criterion
+        for formula, table in (("y ~ x + g", data), ("y ~ g + x", other))
+    )
+    np.testing.assert_allclose(first, second, rtol=2e-3)

@@ -44,7 +44,7 @@ def test_long_work_shows_one_bar_and_clears_it(screen, place, table, monkeypatch
         monkeypatch.setitem(sys.modules, "ipykernel", ModuleType("ipykernel"))
 
     def statistic(refit):
-        calls.append(refit.update().nobs if calls else 0)
+        calls.append(refit.update(data=table).nobs if calls else 0)
         if len(calls) == 3:
             screen.await_text("2/5 draws")
         return 0

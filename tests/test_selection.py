@@ -192,6 +192,8 @@ def test_a_term_of_no_weight_is_always_kept():
 def test_clusters_stay_together_in_the_folds():
     data = sample("lasso", 30, 20, signal=0)
     copies = data.loc[data.index.repeat(8)]
+    assert ss.Lasso("y ~ .", copies).fit().selected == []
+    copies = copies.assign(y=copies.y + 0.01 * np.random.default_rng(0).normal(size=len(copies)))
     assert len(ss.Lasso("y ~ .", copies).fit().selected) > 10
     assert ss.Lasso("y ~ .", copies, clusters=copies.index.to_numpy()).fit().selected == []
 
@@ -284,3 +286,30 @@ def test_a_curve_does_not_swing_across_the_gaps_of_a_long_tail(kind, seed):
     fit = kind("y ~ s(x)", data).fit()
     assert fit.selected
     assert (fit.predict({"x": grid}) - np.log(grid)).abs().max() < 5
+
+
+@pytest.mark.parametrize("kind", [ss.Lasso, ss.Garrote])
+def test_copies_of_rows_do_not_make_a_curve_follow_the_noise(kind):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=120)
+    data = {"x": x, "y": np.sin(5 * x) + 0.5 * rng.normal(size=120), "n": rng.integers(1, 4, 120)}
+    fitted = kind("y ~ s(x)", data, freq_weights="n").fit().fittedvalues
+    assert np.sqrt(np.mean((fitted - np.sin(5 * x)) ** 2)) < 0.25
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_refit_keeps_the_other_columns_and_the_row_labels(library):
+    x, z, u, noise = np.random.default_rng(0).normal(size=(4, 50))
+    data = library.DataFrame({"x": x, "z": np.append(np.nan, z[1:]), "u": u, "y": x + noise / 9})
+    refit = ss.Lasso("y ~ lin(x) + lin(z)", data).fit(penalty=0.2).refit()
+    wider = pickle.loads(pickle.dumps(refit)).update(". ~ . + lin(u)")
+    assert wider.fittedvalues.index.tolist() == list(range(1, 50))
+
+
+def test_a_garrote_on_many_rows_still_holds_out_no_remote_one(monkeypatch):
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 2500))
+    z[0] = 30
+    model = ss.Garrote("y ~ x + z", {"x": x, "z": z, "y": x + z / 9 + noise})
+    usual = model.fit().tuning
+    monkeypatch.setattr("ssanova.selection.condensing._FEWEST_ROWS", np.inf)
+    pd.testing.assert_frame_equal(usual, model.fit().tuning)

@@ -72,6 +72,11 @@ class Variable:
         return np.where(np.isfinite(encoded), encoded, np.nan)
 
 
+def factors_among(variables: Mapping[str, Variable]) -> dict[str, Labels]:
+    """Return the coding of each variable that holds labels."""
+    return {n: each.coding for n, each in variables.items() if isinstance(each.coding, Labels)}
+
+
 def _transform(
     expression: Expression, inputs: Columns, context: Mapping[str, Any], state: dict[str, Any]
 ) -> Values:

@@ -35,6 +35,14 @@ class Pairs:
         ends = self.first[kept], self.second[kept]
         return type(self)(self.count, *ends, self.values[kept], self.weights[kept])
 
+    def renumbered(self, numbers: Indices) -> Self:
+        """Give the objects these numbers, and sort the pairs by them."""
+        first, second = np.sort([numbers[self.first], numbers[self.second]], axis=0)
+        order = np.lexsort([self.weights, self.values, first * self.count + second])
+        return type(self)(
+            self.count, first[order], second[order], self.values[order], self.weights[order]
+        )
+
     def graph(self, entries: Floats) -> sparse.coo_array:
         """Return the matrix with an entry for each pair, on one side of the diagonal."""
         return sparse.coo_array((entries, (self.first, self.second)), shape=(self.count,) * 2)
@@ -105,7 +113,7 @@ def with_row_labels(frame: pd.DataFrame, expected: Sequence[str]) -> pd.DataFram
 
 
 def read_pairs(given: Any, squared: bool) -> tuple[pd.Index, Pairs]:
-    """Return the objects' labels, and the pairs in an order that depends only on their numbers."""
+    """Return the objects' labels, and the pairs that have a value and a weight."""
     frame = as_frame(given)
     if frame.shape[1] == frame.shape[0] + 1:
         frame = with_row_labels(frame, texts_of(frame.iloc[:, 0]))
@@ -125,10 +133,8 @@ def read_pairs(given: Any, squared: bool) -> tuple[pd.Index, Pairs]:
             f"The dissimilarity of {label_text(labels[first[own][0]])!r} with itself must be 0, "
             f"not {values[own][0]:g}. If these are similarities, turn them into distances first."
         )
-    first, second = np.minimum(first, second), np.maximum(first, second)
-    order = np.lexsort([values, first * len(labels) + second])
-    order = order[((first != second) & (weights > 0) & ~np.isnan(values))[order]]
-    pairs = Pairs(len(labels), first[order], second[order], values[order], weights[order])
+    usable = (first != second) & (weights > 0) & ~np.isnan(values)
+    pairs = Pairs(len(labels), first, second, values, weights).keeping(usable)
     _check(labels, pairs)
     return labels, pairs
 
@@ -157,6 +163,8 @@ def _as_square(frame: pd.DataFrame) -> pd.DataFrame | None:
 
 def _from_square(frame: pd.DataFrame, squared: bool) -> tuple[Any, ...]:
     values = numbers_of(frame, squared)
+    if frame.index.nlevels > 1:
+        raise DataError("Each object needs one label. Join the levels of the index into one.")
     labels = frame.index.map(_trimmed).rename(None)
     if (uneven := np.abs(values - values.T) > 1e-6 * np.maximum(values, values.T)).any():
         i, j = np.argwhere(uneven)[0]

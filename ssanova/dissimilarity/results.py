@@ -194,9 +194,10 @@ class RKEResults(Immutable):
             values = numbers_of(frame.iloc[:, 2:], squared)[:, 0]
             own = ((codes == code) & ~np.isnan(values) for code in range(len(labels)))
             return labels, [(known[each], values[each]) for each in own]
-        elif unlabelled:
+        elif unlabelled or not set(texts) & set(texts_of(frame.columns)):
             raise DataError(
-                f"A row without labels needs a value for each of {len(texts):,} objects."
+                "New objects need columns that are named for fitted ones; or three, of a new "
+                f"label, a fitted label and a value; or a value for each of {len(texts):,} objects."
             )
         frame = with_row_labels(frame, texts)
         known = self._positions(frame.columns)
@@ -221,6 +222,7 @@ class RKEResults(Immutable):
         positions = self._positions(given.index)
         if len(set(positions)) < len(positions):
             raise DataError("classes names an object more than once.")
+        given = given.convert_dtypes() if given.dtype.kind in "iub" else given  # to hold gaps
         return given.set_axis(positions).reindex(range(len(labels))).set_axis(labels)
 
     def classifier(self, classes: Any, *, seed: int = 0, **options: Any) -> SVMResults:

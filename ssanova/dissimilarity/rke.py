@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssanova.dissimilarity.pairs import read_pairs
+from ssanova.dissimilarity.pairs import read_pairs, texts_of
 from ssanova.dissimilarity.results import Configuration, RKEResults
 from ssanova.dissimilarity.solver import Placement, Solver, largest_penalty
 from ssanova.dissimilarity.tuning import dimension_at_gap, tune
@@ -77,7 +77,9 @@ class RKE(CheckedKeywords):
         progress : "auto" or bool
             As for `SSANOVA.fit`.
         """
-        given, pairs = read_penalty(penalty), self._pairs
+        # Folds are solved roughly, so they must not depend on the order of the objects.
+        numbers = np.argsort(np.argsort(texts_of(self.objects)))
+        given, pairs = read_penalty(penalty), self._pairs.renumbered(numbers)
         tolerance = check_positive("tolerance", tolerance)
         seed = check_whole("seed", seed)
         with working("Fitting", progress):
@@ -87,9 +89,9 @@ class RKE(CheckedKeywords):
                 tuning, chosen = tune(pairs, given, seed)
             if chosen >= (largest := largest_penalty(pairs)):
                 raise SSANOVAError(f"A penalty above {largest:.4g} puts all objects at one point.")
-            found = self._describe(
-                Solver(pairs).solve(chosen, tolerance), chosen, tuning, tolerance
-            )
+            placement = Solver(pairs).solve(chosen, tolerance)
+            placement = placement._replace(coordinates=placement.coordinates[numbers])
+            found = self._describe(placement, chosen, tuning, tolerance)
         fit = RKEResults(found)
         return fit if classes is None or self.dimension else fit._tuned_for(classes, seed)
 

@@ -229,6 +229,10 @@ class Family(ABC):
         """Simulate ``y``."""
         raise SSANOVAError(f"The {self.name} family does not define how to simulate.")
 
+    def sorting_keys(self, y: Array) -> Array:
+        """Return the responses in a form that does not depend on the order of their classes."""
+        return y
+
     def check_drawable(self, precision: Floats) -> None:
         """Refuse variance weights that no distribution of the family has."""
         if not (self.has_scale or self.has_trials or (precision == 1).all()):

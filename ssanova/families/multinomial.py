@@ -42,6 +42,9 @@ class Classes(Family):
     def draw(self, rng: np.random.Generator, eta: Floats, precision: Floats, scale: float) -> Array:
         return draw_categories(rng, self.quantities()["mean"].at(eta))
 
+    def sorting_keys(self, y: Array) -> Array:
+        return self.classes.alphabetical[y]
+
     def decode(self, y: Array, precision: Floats) -> dict[str, Any]:
         return {self.response: self.classes.decode(y)}
 

@@ -14,6 +14,7 @@ from ssanova.design.specification import Specification
 from ssanova.design.subsets import Representers
 from ssanova.design.variables import Encoded
 from ssanova.families import Family
+from ssanova.frame.coding import Labels
 
 _STRETCH = 1 << 18  # rows whose columns stay near enough to gather quickly
 # An array with the row last or, if the rows are not in memory, what computes it on a part of them.
@@ -56,7 +57,8 @@ class Problem:
     and `witnesses`. Each hands it problems that are, as parts; here the only part is the whole.
 
     The deviance gains `tilt` times the last coefficient, which is a family's shape. That stands for
-    how the shape changes the volume of the random effects.
+    how the shape changes the volume of the random effects. `factors` has the coding of each
+    variable that holds labels.
     """
 
     in_memory: ClassVar[bool] = True
@@ -69,6 +71,7 @@ class Problem:
     frequency: Floats
     batches: list[Batch]
     tilt: float = field(default=0.0, kw_only=True)
+    factors: Mapping[str, Labels] = field(default=frozendict(), kw_only=True)
 
     @property
     def rows(self) -> int:
@@ -156,11 +159,24 @@ class Problem:
                 yield from (stretch if keys is None else stretch.sorted_by(keys)).blocks(most)
 
     @cached_property
+    def patterns(self) -> Indices:
+        """Each row's covariates, numbered without regard to the order of rows, terms or levels."""
+        encoded, factors = self.encoded, self.factors
+        # Numbers come first, since one of them often settles every tie.
+        names = sorted(encoded, key=lambda name: (name in factors, name))
+        columns = (
+            factors[n].alphabetical[encoded[n]] if n in factors else encoded[n] for n in names
+        )
+        return ranks_of((key for each in columns for key in each.reshape(-1, self.rows)), self.rows)
+
+    @cached_property
     def canonical_order(self) -> Indices:
         """An order of the rows that does not depend on the order they came in."""
-        columns = self.frequency, self.precision, self.y, *self.encoded.values()
-        keys = (key for each in columns[::-1] for key in each.reshape(-1, self.rows)[::-1])
-        return np.argsort(ranks_of(keys, self.rows) * self.rows + np.arange(self.rows))
+        ranks, rows = self.patterns, np.arange(self.rows)
+        if ranks.max() < rows[-1]:
+            responses = np.atleast_2d(self.family.sorting_keys(self.y))
+            ranks = ranks_of([ranks, *responses, self.precision, self.frequency, rows], self.rows)
+        return np.argsort(ranks)
 
 
 @archived

@@ -101,6 +101,11 @@ class Labels(Coding):
         """The levels, spelt out."""
         return [label_text(level) for level in self.levels]
 
+    @property
+    def alphabetical(self) -> Array:
+        """Each level's place among the sorted texts, which no reordering of the levels changes."""
+        return np.argsort(np.argsort(self.texts))
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {text: position for position, text in enumerate(self.texts)}

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 lazy import narwhals as nw
 
+from ssanova.arrays import Mask
 from ssanova.errors import DataError, unknown
 from ssanova.frame.text import tidy
 
@@ -39,9 +41,15 @@ class Table:
         self._positions = {name: position for position, name in enumerate(self.names)}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (
-            self._data if isinstance(self._data, pd.DataFrame) else self._data.to_native(),
-        )
+        native = self._data if isinstance(self._data, pd.DataFrame) else self._data.to_native()
+        return Table, (native,), {"index": self.index}
+
+    def keeping(self, rows: Mask) -> Table:
+        """Return some of the rows, under the labels that they had."""
+        other, data = copy(self), self._data
+        other._data = data[rows] if isinstance(data, pd.DataFrame) else data[np.flatnonzero(rows)]
+        other.index = self.index[rows]
+        return other
 
     def __contains__(self, name: str) -> bool:
         return tidy(name) in self._positions

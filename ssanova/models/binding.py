@@ -1,7 +1,7 @@
 """From a formula, a table and a family to a problem that can be fitted."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from ssanova.design.encoder import Encoder
 from ssanova.design.regions import Nodes, Regions
 from ssanova.design.sample import Sample
 from ssanova.design.specification import Binder, Specification
-from ssanova.design.variables import Encoded
+from ssanova.design.variables import Encoded, factors_among
 from ssanova.errors import DataError, SSANOVAError, listing
 from ssanova.families import Response
 from ssanova.fitting.problem import ByRow, Problem
@@ -139,6 +139,7 @@ def bind(formulas: Formulas, table: Table, options: Options, manner: Manner) -> 
     with serial_blas():
         bound = {terms: binder.bind(each) for terms, each in formulas.items()}
     problem = pose(sample, response, nodes.fold(binder.encoded) if nodes else binder.encoded, bound)
+    problem = replace(problem, factors=factors_among(binder.variables))
     _check_units(sample, problem.batches)
     _check_offsets(problem)
     if manner.penalised:

@@ -4,9 +4,11 @@ import numpy as np
 
 from ssanova.arrays import Floats, Indices
 from ssanova.errors import SSANOVAError
+from ssanova.fitting.problem import Problem
 from ssanova.models.binding import Binding
 
 _MOST_REPEATS = 20_000_000
+_FEWEST_PATTERNS, _MOST_MIXED = 30, 0.05
 
 
 def observation_rows(binding: Binding, frequency: Floats) -> Indices | None:
@@ -18,31 +20,56 @@ def observation_rows(binding: Binding, frequency: Floats) -> Indices | None:
     return order.repeat(frequency[order].astype(np.intp)) if few else None
 
 
+def copied_patterns(problem: Problem) -> int:
+    """Count the distinct covariates if rows that repeat them repeat the response too, or give 0.
+
+    Those are copies, as in a bootstrap sample, and not replicates. One would foretell the other.
+    """
+    patterns = problem.patterns
+    repeated = np.bincount(patterns, problem.frequency) >= 2
+    if len(repeated) < _FEWEST_PATTERNS or not repeated.any():
+        return 0
+    witness = np.empty(len(repeated), dtype=np.intp)
+    witness[patterns] = np.arange(problem.rows)
+    differs = np.atleast_2d(problem.y != problem.y[..., witness[patterns]]).any(axis=0)
+    mixed = np.count_nonzero(np.bincount(patterns, differs))
+    return len(repeated) if mixed <= _MOST_MIXED * repeated.sum() else 0
+
+
 def deal(binding: Binding, frequency: Floats, folds: int, rng: np.random.Generator) -> list[Floats]:
     """Split each row's `frequency` among the folds, which each get a like share of the responses.
 
-    A cluster stays together. There are fewer folds if there are too few observations to fill them.
+    A cluster stays together, and so do copies. There are fewer folds if there are too few
+    observations to fill them.
     """
     problem, clusters = binding.problem, binding.sample.clusters
-    rows = None if clusters is not None else observation_rows(binding, frequency)
+    copied = clusters is None and copied_patterns(problem)
+    rows = None if clusters is not None or copied else observation_rows(binding, frequency)
     shares = None
     if rows is None:
         rows = problem.canonical_order[frequency[problem.canonical_order] > 0]
         shares = frequency[rows]
-    if clusters is None:
-        shuffled = rng.permutation(len(rows))
-        order = shuffled[np.lexsort(np.atleast_2d(problem.y)[:, rows[shuffled]])]
-        # Each run of neighbouring responses goes to the folds in an order of its own.
-        folds = min(folds, len(rows))
-        runs = np.tile(np.arange(folds), (-(-len(rows) // folds), 1))
-        which = np.empty(len(rows), dtype=np.intp)
-        which[order] = rng.permuted(runs, axis=1).ravel()[: len(rows)]
-    else:
+    if clusters is not None:
         _, first, codes = np.unique(clusters.codes[rows], return_index=True, return_inverse=True)
-        folds = min(folds, len(first))
         which = rng.permutation(len(first))[first.argsort().argsort()][codes] % folds
-    if folds < 2:
+    elif copied:
+        _, first, codes = np.unique(problem.patterns[rows], return_index=True, return_inverse=True)
+        which = _balanced(problem, rows[first], folds, rng)[codes]
+    else:
+        which = _balanced(problem, rows, folds, rng)
+    if (folds := int(which.max(initial=0)) + 1) < 2:
         raise SSANOVAError("There are too few observations or clusters to hold any out.")
     places = which * problem.rows + rows
     counts = np.bincount(places, shares, folds * problem.rows).astype(float, copy=False)
     return list(counts.reshape(folds, -1))
+
+
+def _balanced(problem: Problem, rows: Indices, folds: int, rng: np.random.Generator) -> Indices:
+    """Give each run of neighbouring responses to the folds, in an order of its own."""
+    shuffled, folds = rng.permutation(len(rows)), min(folds, len(rows))
+    responses = np.atleast_2d(problem.family.sorting_keys(problem.y))
+    order = shuffled[np.lexsort(responses[:, rows[shuffled]])]
+    runs = np.tile(np.arange(folds), (-(-len(rows) // folds), 1))
+    which = np.empty(len(rows), dtype=np.intp)
+    which[order] = rng.permuted(runs, axis=1).ravel()[: len(rows)]
+    return which

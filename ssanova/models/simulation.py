@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.arrays import Floats, Mask
+from ssanova.design.variables import factors_among
 from ssanova.errors import DataError, check_whole
 from ssanova.fitting.problem import Problem
 from ssanova.fitting.serial import SerialProblem
@@ -51,6 +52,11 @@ def _new_rows(
     family, ones = predictor.family, np.ones(functions.shape[1])
     batches = family.arrange(len(ones), {k: v[complete] for k, v in grid.units.items()}, encoded)
     effects = effects[:, complete]
-    # All new levels are encoded alike, so their effects stand in for responses to order the rows.
-    problem = Problem(family, (), encoded, effects, precision[complete], ones, batches)
+    # All new levels are encoded alike, so their effects must help to order the rows.
+    keys, factors = (
+        encoded | {"~effects": effects},
+        factors_among(predictor.covariates.encoder.variables),
+    )
+    y = np.zeros(len(ones), dtype=np.intp)
+    problem = Problem(family, (), keys, y, precision[complete], ones, batches, factors=factors)
     return FittedRows(problem, functions + effects), complete

@@ -46,7 +46,9 @@ def draw_decisions(picture: DecisionPicture, ax: Any) -> Axes:
     (_curves if picture.grid.shape[1] == 1 else _regions)(picture, ax)
     for axis, (_, column) in zip((ax.xaxis, ax.yaxis), picture.grid.items(), strict=False):
         label_axis(axis, column)
-    title = describe(list(held), held.values())
+    title = describe(
+        list(held), (float(f"{v:.4g}") if isinstance(v, float) else v for v in held.values())
+    )
     title = title if len(held) <= _MOST_NAMED else f"{len(held):,} other covariates held"
     ax.set_title(literal(textwrap.fill(title, 56)), fontsize="medium")
     return ax

@@ -3,14 +3,21 @@
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from scipy.spatial.distance import cdist
 
 from ssanova.report.canvas import GUIDE, MARKERS, axes_for, literal
 from ssanova.report.panels import show
 
 _MOST_NAMED = 30
+_PLANE = np.array([210.0, 165.0])  # the printer's points that the objects may span
+_DIRECTIONS = np.tile(
+    [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)], (6, 1)
+)
+_GAPS = np.arange(3.0, 48, 8).repeat(8)
 
 
 def draw_embedding(
@@ -23,6 +30,7 @@ def draw_embedding(
     spectrum.xaxis.set_major_locator(MaxNLocator(integer=True))
     spectrum.set(xlabel="dimension", ylabel="eigenvalue")
     _objects(coordinates.reindex(columns=["z1", "z2"], fill_value=0.0), classes, plane)
+    plane.yaxis.set_visible(coordinates.shape[1] > 1)
     return plane.figure
 
 
@@ -34,15 +42,35 @@ def _objects(points: pd.DataFrame, classes: pd.Series | None, ax: Axes) -> None:
         ax.plot(own.z1, own.z2, marker, markersize=4, label=literal(f" {show(label)}"))
     if classes is not None:
         ax.legend(frameon=False, fontsize="small")
-    for label, *place in points.itertuples() if len(points) <= _MOST_NAMED else ():
-        side = -1 if place[0] > 0 else 1  # towards the middle, so that it stays inside
-        ax.annotate(
-            literal(show(label)),
-            (place[0], place[1]),
-            (3 * side, 2),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            fontsize="x-small",
-        )
+    if len(points) <= _MOST_NAMED:
+        _name(points, ax)
     ax.set(xlabel="z1", ylabel="z2")
     ax.set_aspect("equal", adjustable="datalim")
+    ax.margins(0.1)
+
+
+def _name(points: pd.DataFrame, ax: Axes) -> None:
+    """Put each label at the nearest place that is clear, the most crowded objects first."""
+    places = points.to_numpy() - points.min().to_numpy()
+    places = places / (places.max(axis=0) / _PLANE).max()  # roughly in printer's points
+    boxes = np.hstack([places - 2, places + 2])
+    for k in np.argsort(-(cdist(places, places) < 25).sum(axis=1), kind="stable"):
+        text = show(points.index[k])
+        half = np.array([2.2 * len(text), 3.8])
+        shifts = _DIRECTIONS * (half + _GAPS[:, None])
+        low, high = places[k] + shifts - half, places[k] + shifts + half
+        sides = np.minimum(high[:, None], boxes[:, 2:]) - np.maximum(low[:, None], boxes[:, :2])
+        outside = np.maximum(-8 - low, high - _PLANE - 8).clip(0).sum(axis=1)
+        best = (sides.clip(0).prod(axis=2).sum(axis=1) + 10 * outside + _GAPS).argmin()
+        boxes = np.vstack([boxes, np.append(low[best], high[best])])
+        leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.4, "shrinkA": 0, "shrinkB": 2}
+        ax.annotate(
+            literal(text),
+            tuple(points.iloc[k]),
+            tuple(shifts[best]),
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            fontsize="x-small",
+            arrowprops=leader if _GAPS[best] > _GAPS[0] else None,
+        )

@@ -106,7 +106,8 @@ def _series(panel: Panel, ax: Axes, origin: tuple[float, float] | None = None) -
             ax.fill(*outline[:, ~np.isnan(outline[0])], **paint)
     if panel.groups and len(groups) <= _MOST_BANDS:
         labels = [_legend_entry(panel.groups, values) for values, _ in groups]
-        ax.legend(handles, labels, frameon=False, fontsize="small")
+        # Without a frame, its markers would pass for points.
+        ax.legend(handles, labels, frameon=is_labels(column), fontsize="small")
 
 
 def _in_plane(angles: Floats, radii: Floats, origin: tuple[float, float]) -> Floats:

@@ -44,10 +44,19 @@ def remote_rows(problem: Problem) -> Mask:
 
 
 class GarrotePath(Mapped):
-    """A nonnegative lasso on the components of a pilot fit, which may be `ridged`."""
+    """A nonnegative lasso on the components of a pilot fit, which may be `ridged`.
+
+    That ridge is tuned as if there were only some `share` of the observations.
+    """
 
     def __init__(
-        self, loss: Loss, matrix: Matrix, columns: Columns, ridged: bool, tolerance: float
+        self,
+        loss: Loss,
+        matrix: Matrix,
+        columns: Columns,
+        ridged: bool,
+        share: float,
+        tolerance: float,
     ) -> None:
         usable = np.where(np.isfinite(matrix.weights), 1.0, np.inf)
         if not ridged:
@@ -55,7 +64,9 @@ class GarrotePath(Mapped):
             self._pilot = path.at(1.0)
             self._edf = path.influence(self._pilot)
         if ridged or self._pilot.separated:
-            tuned = tuned_ridge(loss, matrix.weighted(usable), tolerance)
+            tuned = tuned_ridge(
+                loss.counting(share * loss.frequency), matrix.weighted(usable), tolerance
+            )
             self._pilot, self._edf = tuned.chosen, tuned.influence[tuned.best]
         terms, values = columns.components(self._pilot)
         self._places = terms.searchsorted(columns.owners[self._pilot.columns])

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, Mask
 from ssanova.errors import SSANOVAError
 from ssanova.fitting.sparse.losses import CheckLoss, Loss, PiecewiseLoss
 from ssanova.fitting.sparse.path import Path
@@ -16,12 +16,13 @@ from ssanova.fitting.sparse.programme import ProgrammePath
 from ssanova.fitting.sparse.proximal import ProximalPath
 from ssanova.fitting.sparse.ridge import ridge_path
 from ssanova.models.binding import Manner
+from ssanova.models.folds import copied_patterns
 from ssanova.selection.coefficients import Naming, column_names, omitted_level, user_units
 from ssanova.selection.columns import Columns, check_terms
 from ssanova.selection.garrote import GarrotePath, nearly_separates, remote_rows
 from ssanova.selection.results import LinearResults
 from ssanova.selection.selector import Choice, Plan, Selector, weighted_matrix, without_twins
-from ssanova.selection.tuning import Tuned, Tuner
+from ssanova.selection.tuning import Tuner
 
 
 class _Linear(Selector):
@@ -191,12 +192,18 @@ class Garrote(_Linear):
             spreads[term.columns] = spreads[term.columns].min()
         return spreads
 
-    def _tune(self, tuner: Tuner, loss: Loss, plan: Plan) -> Tuned:
-        return tuner.tune(loss, plan.method, plan.penalty, self._near_folds(loss, plan))
+    @cached_property
+    def _remote(self) -> Mask:
+        return remote_rows(self._problem)
 
-    def _near_folds(self, loss: Loss, plan: Plan) -> Iterator[Floats]:
-        near = ~remote_rows(loss.problem)
-        yield from filter(np.any, (held * near for held in self._folds(loss, plan)))
+    def _can_condense(self, columns: int, plan: Plan) -> bool:
+        return super()._can_condense(columns, plan) and not (plan.holds_out and self._remote.any())
+
+    def _folds(self, loss: Loss, plan: Plan) -> Iterator[Floats]:
+        folds = super()._folds(loss, plan)
+        yield from (
+            filter(np.any, (h * ~self._remote for h in folds)) if self._remote.any() else folds
+        )
 
     def _choose(self, loss: Loss, columns: Columns, plan: Plan) -> Choice:
         if loss.width > 1:
@@ -206,10 +213,14 @@ class Garrote(_Linear):
             )
         matrix, twins = without_twins(weighted_matrix(columns, plan, grouped=True), columns)
         smooth = not all(term.parametric for term in self._terms)
-        ridged = smooth or matrix.size > 0.7 * loss.observations or nearly_separates(loss, matrix)
+        # Copies of a row must not pass for evidence that the pilot can follow it.
+        distinct = (copied_patterns(self._problem) or np.inf) / self._loss.observations
+        share = min(distinct, 1.0)
+        crowded = matrix.size > 0.7 * share * loss.observations
+        ridged = smooth or crowded or nearly_separates(loss, matrix)
 
         def make(loss: Loss, tolerance: float) -> Path:
-            return GarrotePath(loss, matrix, columns, ridged, tolerance)
+            return GarrotePath(loss, matrix, columns, ridged, share, tolerance)
 
         # The penalty is in squared units, so a decade is half as far.
         tuned = self._tune(Tuner(make, matrix, columns.owners, 12, whole=True), loss, plan)

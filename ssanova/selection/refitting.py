@@ -25,8 +25,7 @@ def refit(model: Selector, selected: Collection[str]) -> SSANOVA:
     pieces = [_spelt(term, binding.spellings) for term in needed]
     pieces += [f"offset({binding.encoder.variables[name].expression.text})"
                for name in model._problem.specifications[0].offsets]  # fmt: skip
-    table, used = model._require_table(), binding.sample.used
-    data = {name: table[name][used] for name in binding.sample.columns}
+    data = model._require_table().keeping(binding.sample.used)
     by_row = binding.sample.weights | {"clusters": binding.sample.clusters}
     first, *others = binding.responses
     response = f"cbind({', '.join(binding.responses)})" if others else first

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -64,7 +65,7 @@ class Outcome:
             notes.insert(0, "The fit did not converge. Use a larger penalty.")
             warn(notes[0], ConvergenceWarning)
         if 2 < len(solution.decisions) > len(np.unique(solution.decisions.argmax(axis=0))):
-            notes.append("Some class is never called. Straight lines can hide one; try rbf().")
+            notes.append("Some class is never called. It may be rare, or the kernel too stiff.")
         facts = {
             "Observations": model._binding.nobs,
             "Classes": len(solution.intercepts),
@@ -81,7 +82,10 @@ class Outcome:
 
 def class_labels(classes: Labels, codes: Any, index: pd.Index) -> pd.Series:
     """Return the labels with these numbers, as they were given; -1 is missing."""
-    return pd.Series(np.asarray(classes.decode(np.asarray(codes))), index)
+    labels = pd.Series(np.asarray(classes.decode(np.maximum(codes, 0))), index)
+    if (missing := np.asarray(codes) < 0).any() and labels.dtype.kind in "iub":
+        labels = labels.convert_dtypes()  # or the gaps would make floats of them
+    return labels.mask(missing)
 
 
 class ClassifierResults(Immutable):
@@ -203,7 +207,7 @@ class ClassifierResults(Immutable):
         encoded, called, index = self._rows(new)
         values = self._decisions(self._expansion, encoded, called)
         if min_strength is not None:
-            if not (isinstance(min_strength, int | float) and 0 <= min_strength <= 1):
+            if not (isinstance(min_strength, Real) and 0 <= min_strength <= 1):
                 raise SSANOVAError(f"min_strength must lie between 0 and 1, not {min_strength!r}.")
             called = self._strength(values, encoded, called) >= min_strength
         codes = np.where(called, values.argmax(axis=0), -1)
