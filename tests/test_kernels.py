@@ -283,6 +283,15 @@ def test_compiled_kernels_equal_the_plain_ones(kernel):
     np.testing.assert_allclose(found, plain, rtol=1e-14, atol=1e-17)
 
 
+def test_the_compiled_sphere_equals_the_plain_one():
+    points = np.random.default_rng(0).normal(size=(2000, 3))
+    points[:40] = points[0] + np.geomspace(1e-12, 1, 40)[:, None]
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    few = np.array([points[0], -points[0]])
+    found, plain = (each.matrix(Sphere(), few, points) for each in (Sphere, Radial))
+    np.testing.assert_allclose(found, plain, rtol=0, atol=1e-15)
+
+
 def test_a_linear_splines_shortcut_gives_the_same_fit(monkeypatch):
     rng = np.random.default_rng(0)
     x = rng.lognormal(sigma=0.5, size=9000)

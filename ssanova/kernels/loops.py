@@ -86,3 +86,23 @@ def gaussian_sections(left: Floats, axes: Floats, rate: float, least: float) -> 
             exponent = rate * row[j]
             row[j] = _exp(least if exponent < least else exponent)
     return values
+
+
+@_kernel
+def sphere_sections(left: Floats, axes: Floats, series: tuple[float, ...], least: float) -> Floats:
+    """Return ``Li2(1 - s / 4)``, given the even terms of its series in ``-log(s / 4)``."""
+    values = np.zeros((len(left), axes.shape[1]))
+    for i in range(len(left)):
+        row = values[i]
+        _add_squares(row, left[i], axes)
+        for j in range(len(row)):
+            z = row[j] / 4
+            z = least if z < least else 1 - 1e-16 if z > 1 - 1e-16 else z
+            a, b = -_log(z), -_log(1 - z)
+            u = a if a < b else b
+            total = 0.0
+            for coefficient in series:
+                total = total * (u * u) + coefficient
+            total = u * total - u * u / 4
+            row[j] = (total if a < b else np.pi**2 / 6 - a * b - total) + 0 * z  # keeps a NaN
+    return values

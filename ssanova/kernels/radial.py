@@ -62,7 +62,7 @@ def _scaled_bessel(nu: float, u: Floats) -> Floats:
     return np.exp(logs - u)
 
 
-_DILOGARITHM = [bernoulli(16)[n] / factorial(n + 1) for n in range(16, -1, -2)]
+_DILOGARITHM = tuple(float(bernoulli(16)[n]) / factorial(n + 1) for n in range(16, -1, -2))
 
 
 def _spence(z: Floats) -> Floats:
@@ -158,6 +158,13 @@ class Sphere(Radial):
     """The kernel of the squared Laplacian on the sphere, for points given as unit vectors."""
 
     smoothness = 2.0
+
+    def matrix(self, left: Floats, right: Floats) -> Floats:
+        if not _is_large(left, right, 1000):
+            return super().matrix(left, right)
+        values = loops.sphere_sections(*_packed(left, right), _DILOGARITHM, _TINY)
+        values += 1 - pi**2 / 6
+        return np.divide(values, 4 * pi, out=values)
 
     def profile(self, squares: Floats, order: int) -> Floats:
         if order == 0:
