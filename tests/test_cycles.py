@@ -1,4 +1,4 @@
-"""Grids, integrals and derivatives of fits that repeat many times over their range."""
+"""Grids, integrals and derivatives of fits that even steps would misrepresent."""
 
 import numpy as np
 import pandas as pd
@@ -61,3 +61,21 @@ def test_derivatives_through_a_transform_equal_differences(term):
         found = result.derivative("x", order + 1, at={"x": at}).summary_frame()["mean"]
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-6)
     assert result.derivative("x").summary_frame()["mean"].isna().sum() <= 2
+
+
+@pytest.mark.parametrize("term", ["s(t % 7, period=7)", "lin(sin(2 * pi * t / 7))"])
+def test_no_step_of_a_derivative_keeps_time_with_a_round_period(term):
+    result, at = fit(f"y ~ {term}", weekly(3501), context={"pi": np.pi}), np.array([3.0, 100.5])
+    expected = (result.predict({"t": at + 1e-4}) - result.predict({"t": at - 1e-4})) / 2e-4
+    found = result.derivative("t", at={"t": at}).summary_frame()["mean"]
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("term", "share"), [("s(log(x))", 0.1), ("s(x)", 0.3)])
+def test_a_grid_shows_the_bulk_of_a_skewed_covariate(term, share):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2, 500)
+    result = fit(f"y ~ {term}", {"x": x, "y": np.tanh(x) + 0.3 * rng.normal(size=500)})
+    steps = result.effect("x").summary_frame().x
+    assert (steps.min(), steps.max()) == pytest.approx((x.min(), x.max()))
+    assert np.diff(np.sort(x).searchsorted(steps)).max() < share * len(x)

@@ -145,3 +145,17 @@ def test_wide_intervals_follow_a_fine_curve():
     averages = result.integral(BINS, data, average=True).summary_frame()["mean"]
     np.testing.assert_allclose(result.fittedvalues, averages, atol=1e-3)
     assert ss.compare(result.update("y ~ 1"), result).pvalue.iloc[1] < 1e-9
+
+
+def test_an_averaged_effect_is_the_mean_of_the_regions_predictions():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"low": rng.uniform(size=80), "h": ["a", "b"] * 40})
+    data = data.assign(high=data.low + 0.5, y=rng.poisson(np.exp(3 * data.low)))
+    result = ss.SSANOVA(
+        "y ~ lin(x) + h", data, "poisson", over=ss.Intervals(x=("low", "high"))
+    ).fit()
+    expected = [result.predict(data.assign(h=level)).mean() for level in "ab"]
+    np.testing.assert_allclose(
+        result.effect("h", others="average").summary_frame()["mean"], expected
+    )
+    assert len(result.effect("x", others="average").summary_frame()) == 40

@@ -216,3 +216,21 @@ def test_a_bootstrap_matches_its_statistics_by_label():
     plain = result.bootstrap(lambda each: each.params, draws=20).replicates
     ordered = result.bootstrap(lambda each: each.params.sort_values(), draws=20).replicates
     pd.testing.assert_frame_equal(ordered[plain.columns], plain)
+
+
+def test_a_projection_keeps_only_the_named_subspaces_and_functions():
+    data = family_table()
+    result = fit("normal ~ s(x) + s(z) + g", data)
+    line = ols("f ~ x", data.assign(f=result.fittedvalues)).fit()
+    assert result.project("s(x)[linear]").ratio == pytest.approx(1 - line.rsquared)
+    based = fit("kind ~ s(x)", data, ss.families.Multinomial(base="p"))
+    assert based.project("q: s(x)").ratio > 0.01 > based.project("s(x)").ratio
+    with pytest.raises(ss.SSANOVAError, match="every class"):
+        fit("kind ~ s(x)", data, "multinomial").project("q: s(x)")
+    with pytest.raises(ss.SSANOVAError, match="intercept"):
+        fit("normal ~ 0 + g + s(x)", data).project("g")
+
+
+def test_independent_covariates_of_classes_have_no_concurvity():
+    table = fit("kind ~ s(x) + z + g", family_table(), "multinomial").diagnostics()
+    assert table.concurvity[["s(x)", "z", "g"]].between(1, 1.1).all()

@@ -184,6 +184,6 @@ def test_a_damaged_file_is_refused_or_unharmed(tmp_path, wesdr_fit):
 def test_a_loaded_model_finds_its_weights_in_new_data(tmp_path):
     data = DATA.assign(w=1 + np.arange(len(DATA)) % 3)
     result = fit("normal ~ s(x)", data, var_weights="w", clusters="unit")
-    loaded = round_trip(result, tmp_path, include_data=True)
-    for rows in (None, data[:90]):
+    for rows, whole in ((None, True), (data[:90], True), (data[:90], False)):
+        loaded = round_trip(result, tmp_path, include_data=whole)
         np.testing.assert_allclose(loaded.update(data=rows).bse, result.update(data=rows).bse)

@@ -313,3 +313,10 @@ def test_a_garrote_on_many_rows_still_holds_out_no_remote_one(monkeypatch):
     usual = model.fit().tuning
     monkeypatch.setattr("ssanova.selection.condensing._FEWEST_ROWS", np.inf)
     pd.testing.assert_frame_equal(usual, model.fit().tuning)
+
+
+@pytest.mark.parametrize("terms", ["g", "g + size"])
+def test_replicates_that_agree_by_chance_are_no_copies(terms):
+    rng, g = np.random.default_rng(0), np.arange(40).repeat(30)
+    data = {"g": pd.Categorical(g), "size": np.sin(g), "y": (g < 2) & (rng.random(1200) < 0.5)}
+    assert "g" in ss.Lasso(f"y ~ {terms}", data, "bernoulli").fit().selected

@@ -163,8 +163,8 @@ def _as_square(frame: pd.DataFrame) -> pd.DataFrame | None:
 
 def _from_square(frame: pd.DataFrame, squared: bool) -> tuple[Any, ...]:
     values = numbers_of(frame, squared)
-    if frame.index.nlevels > 1:
-        raise DataError("Each object needs one label. Join the levels of the index into one.")
+    if any(isinstance(label, tuple) for label in frame.index):
+        raise DataError("Each object needs one label. Join the parts of each into one text.")
     labels = frame.index.map(_trimmed).rename(None)
     if (uneven := np.abs(values - values.T) > 1e-6 * np.maximum(values, values.T)).any():
         i, j = np.argwhere(uneven)[0]

@@ -250,8 +250,8 @@ class Average(Functional):
         return np.array([values, np.linalg.norm(loadings, axis=1)])
 
     def _linearise(self, root: Floats | None) -> tuple[Floats, Floats, Indices]:
-        components, found = self.evaluation(0).components.under(root), []
-        evaluator = Evaluator(components, self.shares.shape[1])
+        first, found = self.evaluation(0), []
+        evaluator = replace(first, components=first.components.under(root)).evaluator()
         for setting, shares in enumerate(self.shares):
             evaluation = self.evaluation(setting)
             found.append((*evaluation.average(evaluator, self.scale, shares), evaluation.levels[0]))

@@ -25,9 +25,11 @@ def diagnose(fit: Fit, pearson: float) -> dict[str, Floats]:
     terms: dict[str, Floats] = {}
     for placed in layout.blocks:
         if placed.block.term.marginals:
-            terms.setdefault(placed.term_label, np.zeros(layout.size))[placed.columns] = (
-                coefficients[placed.columns]
-            )
+            # Without a base class, the other classes' parts of a term determine any one's.
+            label = placed.block.term.label if layout.symmetric else placed.term_label
+            terms.setdefault(label, np.zeros(layout.size))[placed.columns] = coefficients[
+                placed.columns
+            ]
     constants = [p.columns.start for p in layout.blocks if not p.block.term.marginals]
     ones = np.arange(layout.size)[:, None] == np.array(constants, dtype=int)
     vectors = np.array(list(terms.values())).T

@@ -1,5 +1,7 @@
 """Steps along a covariate that are fine enough to show the fit, however often it repeats."""
 
+from collections.abc import Callable
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -14,7 +16,8 @@ from ssanova.models.covariates import Covariates
 _MOST_CURVE_POINTS = 4500
 _PER_CYCLE, _FEWEST_PER_CYCLE = 24, 6
 _MOST_CYCLING_POINTS = 50_000
-_PROBES = 201
+_PROBES, _ROUNDS = 201, 8
+_NARROW = 0.05  # of the range: quartiles this close leave the bulk only a few even steps
 
 type Use = tuple[Variable | None, float | None]  # any transform of a covariate, and any period
 
@@ -37,7 +40,7 @@ def steps_along(
     points: int | None = None,
     ends: tuple[float, float] | None = None,
 ) -> Floats:
-    """Return even encoded steps over a covariate's range, or over one period if that is all.
+    """Return encoded steps over a covariate's range, or over one period if that is all.
 
     A fit that cycles gets more than the usual `points`, since too few would draw a false curve.
     """
@@ -54,8 +57,33 @@ def steps_along(
             "of its range. Choose values with at=.",
             SSANOVAWarning,
         )
-    cycles = rate * (high - low)
-    return np.linspace(low, high, max(points, min(ceil(_PER_CYCLE * cycles), most) * (cycles > 3)))
+    if (cycles := rate * (high - low)) > 3:
+        return np.linspace(low, high, max(points, min(ceil(_PER_CYCLE * cycles), most)))
+    return _warped(np.linspace(low, high, points), partial(_scales, covariates, components, name))
+
+
+def _warped(steps: Floats, scales: Callable[[Floats], list[Floats]]) -> Floats:
+    """Move even steps until they are even in the sum of the rising or falling `scales`."""
+    for _ in range(_ROUNDS):
+        gaps = [np.diff(each) for each in scales(steps) if each.ndim == 1]
+        shares = [each / each.sum() for each in gaps if (each > 0).all() or (each < 0).all()]
+        lengths = np.append(0, np.sum(shares, axis=0).cumsum()) if shares else np.zeros(1)
+        if len(shares) < 2 or np.diff(lengths).max() < 2 * lengths[-1] / len(steps):
+            break
+        steps = np.interp(np.linspace(0, lengths[-1], len(steps)), lengths, steps)
+    return steps
+
+
+def _scales(covariates: Covariates, components: Components, name: str, x: Floats) -> list[Floats]:
+    """Return a covariate, its transforms and, if it has a long tail, a scale that shortens it."""
+    low, high, (lower, median, upper), _ = covariates.extent(name)
+    skewed = 0 < upper - lower < _NARROW * (high - low)
+    scales = [x, np.arcsinh((x - median) / (upper - lower))] if skewed else [x]
+    for variable, _ in _uses(covariates, components, name):
+        if variable and len(variable.columns) == 1 and not isinstance(variable.coding, Labels):
+            columns = {name: covariates.coding(name).decode(x)}
+            scales.append(variable.attempt(columns, covariates.encoder.context))
+    return scales
 
 
 def _uses(covariates: Covariates, components: Components, name: str) -> list[Use]:

@@ -168,7 +168,7 @@ def _common_range(predictor: Predictor, cells: list[Columns], over: str) -> Any:
             f"The two groups cover no common range of {over!r}. Choose values with at=."
         )
     steps = steps_along(covariates, predictor.whole, over, ends=(low, high))
-    return covariates.coding(over).decode(np.linspace(steps[0], steps[-1], 2 * len(steps) - 1))
+    return covariates.coding(over).decode(np.union1d(steps, (steps[1:] + steps[:-1]) / 2))
 
 
 def ratio(

@@ -118,21 +118,26 @@ def effect(
 
 def _averaged(predictor: Predictor, target: Target, grid: Grid) -> Estimate:
     binding = predictor.covariates.model._binding
-    points = binding.points
+    over = predictor.covariates.model._options.over
+    # A row is an average over its region, unless the grid sets a coordinate within it.
+    points = binding.points if over and set(over.variables) & set(grid.columns) else binding.sample
     frequency = np.ones(len(points.index)) if points.frequency is None else points.frequency
     if predictor.family.has_trials:
         frequency = frequency * np.resize(binding.problem.precision, len(frequency))
     columns, units = (
-        {name: points.columns[name] for name in names}
+        {name: binding.points.columns[name] for name in names}
         for names in (predictor.columns, predictor.family.columns)
     )
-    rows = Grid(columns, points.index, units)
-    first = {name: values[:1] for name, values in rows.columns.items() if name not in grid.columns}
+    whole = points is binding.sample
+    rows = predictor.rows(None, predictor.whole) if whole else Grid(columns, points.index, units)
+    first = {name: values[:1] for name, values in columns.items() if name not in grid.columns}
     _, complete = predictor.evaluation(
         predictor.whole, target, grid.setting(first)
     )  # checks the grid
     settings = {name: values[complete] for name, values in grid.columns.items()}
-    quantity = replace(target.quantity, label=f"{target.quantity.label}, averaged over the data")
+    omitted = len(predictor.whole.blocks) < len(predictor.posterior.layout.blocks)
+    remark = "averaged over the data" + " with random effects at zero" * omitted
+    quantity = replace(target.quantity, label=f"{target.quantity.label}, {remark}")
     evaluation = partial(_with_setting, predictor, target, rows, settings)
     average = Average(
         evaluation,

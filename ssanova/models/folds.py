@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ssanova.arrays import Floats, Indices
+from ssanova.arrays import Floats, Indices, ranks_of
 from ssanova.errors import SSANOVAError
 from ssanova.fitting.problem import Problem
 from ssanova.models.binding import Binding
 
 _MOST_REPEATS = 20_000_000
-_FEWEST_PATTERNS, _MOST_MIXED = 30, 0.05
+_FEWEST_VALUES = 30
+_TELLING = 5  # patterns, and four times as many more for each with several responses
 
 
 def observation_rows(binding: Binding, frequency: Floats) -> Indices | None:
@@ -27,13 +28,24 @@ def copied_patterns(problem: Problem) -> int:
     """
     patterns = problem.patterns
     repeated = np.bincount(patterns, problem.frequency) >= 2
-    if len(repeated) < _FEWEST_PATTERNS or not repeated.any():
+    if not (repeated.any() and _can_spare_patterns(problem, len(repeated))):
         return 0
+    responses = ranks_of(np.atleast_2d(problem.y), problem.rows)
     witness = np.empty(len(repeated), dtype=np.intp)
-    witness[patterns] = np.arange(problem.rows)
-    differs = np.atleast_2d(problem.y != problem.y[..., witness[patterns]]).any(axis=0)
-    mixed = np.count_nonzero(np.bincount(patterns, differs))
-    return len(repeated) if mixed <= _MOST_MIXED * repeated.sum() else 0
+    witness[patterns] = responses
+    mixed = np.bincount(patterns, responses != witness[patterns]) > 0
+    # Where events are rare, replicates agree on the commonest response by chance.
+    by_response = np.bincount(witness[repeated & ~mixed], minlength=1)
+    telling = by_response.sum() - by_response.max()
+    return len(repeated) if telling >= _TELLING * (1 + 4 * mixed.sum()) else 0
+
+
+def _can_spare_patterns(problem: Problem, count: int) -> bool:
+    """Tell whether covariates that are held out whole could be predicted from the others."""
+    if any(3 * len(each.levels) > count for each in problem.factors.values()):
+        return False
+    numbers = (values for name, values in problem.encoded.items() if name not in problem.factors)
+    return any(len(np.unique(values)) >= _FEWEST_VALUES for values in numbers)
 
 
 def deal(binding: Binding, frequency: Floats, folds: int, rng: np.random.Generator) -> list[Floats]:

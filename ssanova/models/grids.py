@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -46,9 +46,7 @@ class Grid:
     def setting(self, values: Columns) -> Grid:
         """Give these columns their one value in every row."""
         rows = np.zeros(len(self.index), dtype=int)
-        return Grid(
-            self.columns | {name: one[rows] for name, one in values.items()}, self.index, self.units
-        )
+        return replace(self, columns=self.columns | {n: one[rows] for n, one in values.items()})
 
     def frame(self, names: Sequence[str] | None = None) -> pd.DataFrame:
         """Return the grid, or some of its columns, as a table."""

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ssanova.arrays import Floats
+from ssanova.arrays import Floats, Mask
 
-_STEPS = 10.0 ** -np.arange(2, 13)  # of the range
+_STEPS = np.exp(-2.1 * np.arange(2, 14))  # of the range, and in step with no round period
 _AGREEMENT = 1e-3
 
 
@@ -25,12 +25,15 @@ def differentiate(function: Callable[[Floats], Floats], x: Floats, span: float) 
     slope = (
         np.fmin(np.abs(right - centre), np.abs(centre - left)) / steps
     )  # of the side with no jump
-    rounding = 1e-14 * (np.abs(centre) + (np.abs(x) + steps) * slope)
-    return [_steadiest(first, rounding / steps), _steadiest(second, rounding / steps**2)]
+    single = np.array_equal(right, right.astype(np.float32), equal_nan=True)
+    rounding = (1e-6 if single else 1e-14) * (np.abs(centre) + (np.abs(x) + steps) * slope)
+    # A step that strides over a narrow bump finds no slope, but a curvature that grows without end.
+    fine = np.abs(second[1:]) <= 8 * (np.abs(second[:-1]) + rounding[1:] / steps[1:] ** 2)
+    return [_steadiest(first, rounding / steps, fine), _steadiest(second, rounding / steps**2)]
 
 
-def _steadiest(estimates: Floats, rounding: Floats) -> Floats:
+def _steadiest(estimates: Floats, rounding: Floats, allowed: Mask | bool = True) -> Floats:
     gaps = np.abs(np.diff(estimates, axis=0))
-    steady = gaps <= _AGREEMENT * np.abs(estimates[:-1]) + rounding[1:]
+    steady = allowed & (gaps <= _AGREEMENT * np.abs(estimates[:-1]) + rounding[1:])
     best = np.where(steady, gaps + rounding[1:], np.inf).argmin(axis=0)
     return np.where(steady.any(axis=0), np.take_along_axis(estimates, best[None], 0)[0], np.nan)

@@ -115,7 +115,8 @@ class Functionals(CheckedKeywords, ABC):
             As for `predict`.
         others : {"typical", "average"}
             Hold the other covariates, with a curve for each level of an interacting factor; or
-            leave them as they are in each row of the data, and average over the rows.
+            leave them as they are in each row of the data, and average over the rows. Either way,
+            random effects are zero unless their column is named.
         """
         if others == "average":
             self._predictor.covariates.model._require_memory("others='average'")

@@ -52,7 +52,7 @@ class SSANOVAResults(RowResults):
     # The structure of the fit
 
     def project(self, terms: str | Sequence[str]) -> pd.Series:
-        """Measure what the fit would lose if it had only these terms (Gu 2004).
+        """Measure what the fit would lose if it had only these terms or subspaces (Gu 2004).
 
         Returns
         -------
@@ -62,10 +62,8 @@ class SSANOVAResults(RowResults):
             suggests that the other terms can go; and ``check``, which should be near 1.
         """
         self.model._require_memory("project()")
-        kept = {placed.block.term.label for placed in self._predictor.select(terms).blocks}
-        chosen = [
-            p.block.term for p in self._fit.solution.layout.blocks if p.block.term.label in kept
-        ]
+        kept = {(p.function, p.label) for p in self._predictor.select(terms).blocks}
+        chosen = [p for p in self._fit.solution.layout.blocks if (p.function, p.label) in kept]
         self._require_terms()
         with serial_blas():
             return pd.Series(projection.project(self._fit, chosen))

@@ -62,6 +62,7 @@ def model_state(covariates: Covariates, include_data: bool) -> dict[str, Any]:
         "variables": covariates.encoder.variables,
         "codings": covariates.encoder.codings,
         "covariates": covariates.known,
+        "by_row": {k: v if isinstance(v, str) else None for k, v in model._options.by_row.items()},
         "data": _stored_data(model) if include_data else None,
     } | {name: getattr(model, name) for name in model._saved}
 
@@ -74,21 +75,22 @@ def _on_stored_rows(fit: SSANOVAResults) -> Tuning:
     return tuning
 
 
-def _stored_data(model: Model) -> dict[str, Any]:
+def _stored_data(model: Model) -> dict[str, StoredTable]:
     model._require_memory("include_data=True")
     sample = model._binding.sample
     by_row = sample.weights | ({} if sample.clusters is None else {"clusters": sample.clusters})
     return {
         "columns": StoredTable.of(sample.columns, sample.index),
         "by_row": StoredTable.of(by_row, sample.index),
-        "names": {k: v for k, v in model._options.by_row.items() if isinstance(v, str)},
     }
 
 
-def _revive_data(data: dict[str, Any]) -> tuple[Table, dict[str, Any]]:
+def _revive_data(
+    data: dict[str, StoredTable], given: dict[str, str | None]
+) -> tuple[Table, dict[str, Any]]:
     """Return the table, and the options that are given by row: by name, if they were."""
-    by_row, names = data["by_row"].frame(), data["names"]
-    table = data["columns"].frame()
+    table, by_row = data["columns"].frame(), data["by_row"].frame()
+    names = {option: name for option, name in given.items() if name is not None}
     for option, name in names.items():
         if name not in table:
             table[name] = by_row[option].array
@@ -101,7 +103,7 @@ def revive_model(
     """Invert `model_state`; the model is an attribute of the result. `spaces` were saved too."""
     options = Options(
         state["given_family"],
-        {},
+        state["by_row"],
         state["measure"],
         "drop",
         state["constants"] | context,
@@ -110,7 +112,7 @@ def revive_model(
     )
     model, table = object.__new__(kind), None
     if state["data"]:
-        table, by_row = _revive_data(state["data"])
+        table, by_row = _revive_data(state["data"], state["by_row"])
         options = replace(options, by_row=by_row)
     vars(model).update(
         {name: state[name] for name in kind._saved},

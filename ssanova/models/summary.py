@@ -44,6 +44,7 @@ def parameter_table(fit: SSANOVAResults, alpha: float, exponentiate: bool) -> pd
     table = table.drop(columns="std err")
     logs, columns = ~table.index.isin(fit._scales), table.columns[[0, -2, -1]]
     table.loc[logs, columns] = EXPONENTIAL.inverse(table.loc[logs, columns])
+    table = table.rename(index=lambda name: name.replace("log_odds_ratio", "odds_ratio"))
     return table.rename(columns={"coef": "odds ratio" if "odds" in family.units else "ratio"})
 
 
